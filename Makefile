@@ -1,0 +1,41 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+UV := .tools/bin/uv
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install demo ui lint test test-all test-slow test-live
+
+install: .venv/.installed
+
+# uv lives in a small environment of its own, so nothing is installed outside the checkout.
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+# Without bytecode, Dagster and dbt take several times longer to start.
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --all-extras --compile-bytecode --python $(PYTHON)
+	touch $@
+
+demo: install
+	$(BIN)/upstream demo --dir .demo
+
+ui: install
+	$(BIN)/upstream ui --demo .demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not live"
+
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadfile -m "slow and not live"
+
+test-all: test test-slow
+
+test-live: install
+	$(BIN)/pytest -m live

@@ -1,0 +1,1 @@
+"""Upstream holds a data estate to what it should be."""

@@ -1,0 +1,1 @@
+"""The `upstream` command. Each subcommand calls one workflow and renders its view."""

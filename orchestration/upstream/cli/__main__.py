@@ -1,0 +1,3 @@
+from upstream.cli.main import main
+
+main()

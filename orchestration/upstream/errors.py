@@ -1,0 +1,33 @@
+"""The failures that a user can act on. Anything else that is raised is a bug."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UpstreamError(Exception):
+    """A failure whose message names the place and the cure."""
+
+    exit_code = 1
+
+
+class BadInput(UpstreamError):
+    """A file, argument or setting is wrong. Nothing was changed."""
+
+    exit_code = 2
+
+
+class ServiceFailed(UpstreamError):
+    """An outside service failed. A write that was under way may or may not have landed."""
+
+    exit_code = 3
+
+
+class WriteRejected(ServiceFailed):
+    """The service refused a write outright, so none of it landed."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest known names, led by a space, or nothing if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=3)
+    return f" Did you mean {' or '.join(repr(by_folded[name]) for name in nearest)}?" if nearest else ""

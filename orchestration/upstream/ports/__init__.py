@@ -1,0 +1,1 @@
+"""What Upstream asks of the outside world. Adapters implement these protocols."""

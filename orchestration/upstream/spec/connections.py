@@ -1,0 +1,36 @@
+"""Where the estate is. Secrets come from the environment, never from here."""
+
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from upstream.spec.section import Name, Section
+
+
+class DbtSettings(Section):
+    """How the dbt project is run, and how DataHub names its datasets."""
+
+    profiles_dir: Name | None = Field(None, description="Relative to the project. Default: as dbt finds it.")
+    target: Name | None = Field(None, description="The profile's target. Default: the profile's own.")
+    env: Name = Field("PROD", description="The `env` of your DataHub dbt recipe.")
+    platform_instance: Name | None = Field(None, description="The recipe's `platform_instance`.")
+    target_platform_instance: Name | None = Field(None, description="Its `target_platform_instance`.")
+
+
+class Connections(Section):
+    catalog: Name = Field(
+        "embedded",
+        description="`embedded`, a DataHub GMS URL, or `datahub` for DATAHUB_GMS_URL or ~/.datahubenv.",
+    )
+    dbt_project: Name | None = Field(None, description="Relative to the spec. Its profile is the warehouse.")
+    dbt: DbtSettings = Field(default_factory=DbtSettings)
+
+    @field_validator("catalog")
+    @classmethod
+    def _address(cls, address: str) -> str:
+        url = urlsplit(address)
+        if url.username or url.password:
+            raise ValueError("should not hold credentials. Set DATAHUB_GMS_TOKEN in the environment")
+        if address.lower() not in ("embedded", "datahub") and url.scheme not in ("http", "https"):
+            raise ValueError("should be `embedded`, `datahub` or a URL such as http://localhost:8080")
+        return address

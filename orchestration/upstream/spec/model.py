@@ -1,0 +1,49 @@
+"""The spec as a whole."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from upstream.serial import digest
+from upstream.spec.connections import Connections
+from upstream.spec.reliability import Reliability
+from upstream.spec.section import Amount, AnyCase, Count, Name, OneOrMany, Section
+from upstream.spec.tiers import Tier, Waiver
+
+Preapprovable = Annotated[Literal["assertion_result", "incident", "notification"], AnyCase]
+
+
+class Policies(Section):
+    actuation: Annotated[Literal["ratify", "observe"], AnyCase] = Field(
+        "ratify", description="`ratify` writes what a person approved. `observe` never writes."
+    )
+    max_proposals_per_run: Count = Field(25, description="The most changes in one plan.")
+    preapproved: Annotated[tuple[Preapprovable, ...], OneOrMany] = Field(
+        (), description="A standing approval for these kinds of change."
+    )
+    approval_hours: Amount = Field(72, description="How long an approval lasts.")
+    nightly_cron: Name = Field("0 2 * * *", description="When Dagster scores and plans, in UTC.")
+    reliability: Reliability = Field(default_factory=Reliability)
+
+
+class Spec(Section):
+    """What a data estate should be."""
+
+    connections: Connections = Field(default_factory=Connections)
+    tiers: tuple[Tier, ...] = Field(min_length=1)
+    waivers: tuple[Waiver, ...] = ()
+    policies: Policies = Field(default_factory=Policies)
+
+    @field_validator("tiers")
+    @classmethod
+    def _distinct_names(cls, tiers: tuple[Tier, ...]) -> tuple[Tier, ...]:
+        seen = set()
+        for tier in tiers:
+            if tier.name.casefold() in seen:
+                raise ValueError(f"two tiers are named {tier.name!r}. Rename one, or merge their clauses")
+            seen.add(tier.name.casefold())
+        return tiers
+
+    def digest(self) -> str:
+        """Changes with the spec's meaning, not with its layout, its addresses or keys added in a release."""
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"connections"}))

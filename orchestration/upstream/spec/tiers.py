@@ -1,0 +1,127 @@
+"""Which assets matter, and what is demanded of them."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from upstream.errors import did_you_mean
+from upstream.spec.dates import parse_day
+from upstream.spec.section import Amount, Count, Name, Names, OneOrMany, Section
+
+ENTITY_TYPES = (
+    "dataset",
+    "dashboard",
+    "chart",
+    "dataJob",
+    "dataFlow",
+    "mlModel",
+    "mlModelGroup",
+    "mlFeature",
+    "mlFeatureTable",
+    "mlPrimaryKey",
+    "container",
+    "dataProduct",
+    "notebook",
+)
+
+Scope = Annotated[
+    Literal["DATASET_COLUMN", "DATASET_ROWS", "DATASET_SCHEMA", "DATASET_STORAGE_SIZE", "DATASET_FRESHNESS"],
+    BeforeValidator(lambda scope: scope.strip().upper() if isinstance(scope, str) else scope),
+]
+
+
+class Clause(Section):
+    """All of its keys must hold. The values of a key are alternatives. Case is ignored."""
+
+    domains: Names = Field((), description="By name or urn. Sub-domains are included.")
+    name_patterns: Names = Field((), description="Globs for the urn's name, its last part or display name.")
+    platforms: Names = ()
+    tags: Names = Field((), description="By name or urn.")
+    urns: Names = ()
+    subtypes: Names = ()
+    envs: Names = ()
+    entity_types: Names = Field((), description="Default: dataset, or the types of the listed urns.")
+
+    @field_validator("entity_types")
+    @classmethod
+    def _known_types(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        known = {name.lower(): name for name in ENTITY_TYPES}
+        spelt = [name.lower().replace("_", "") for name in given]
+        for name in spelt:
+            if name not in known:
+                cure = did_you_mean(name, ENTITY_TYPES) or f" Use {', '.join(ENTITY_TYPES)}."
+                raise ValueError(f"unknown entity type {name!r}.{cure}")
+        return tuple(known[name] for name in spelt)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_empty_keys(cls, given: Any) -> Any:
+        # Dropping an empty key would widen the clause, perhaps to the whole catalog.
+        for key, values in given.items() if isinstance(given, dict) else ():
+            if key in cls.model_fields and values in (None, []):
+                raise ValueError(f"'{key}' lists nothing. Give it a value or remove it")
+        return given
+
+
+Match = Annotated[tuple[Clause, ...], Field(min_length=1), OneOrMany]
+
+
+class Requirements(Section):
+    """Each one that is set is one check on each asset of the tier."""
+
+    require_owner: bool = Field(False, description="An owner who is not deleted, deactivated or the system.")
+    require_description: bool = Field(False, description="Edited, ingested or `documentation` text.")
+    require_glossary_term: bool = Field(False, description="A term on the asset, not only on a column.")
+    require_domain: bool = Field(False, description="A domain on the asset.")
+    required_properties: Names = Field((), description="Structured or custom properties with a value.")
+    min_column_description_pct: Annotated[Amount, Field(le=100)] | None = Field(
+        None, description="The least share of columns with a description, from 0 to 100."
+    )
+    min_assertions: Count | None = Field(None, description="Assertions that are not deleted and have run.")
+    required_assertion_scopes: Annotated[tuple[Scope, ...], OneOrMany] = Field(
+        (), description="An assertion that has run, for each of these scopes."
+    )
+    require_schema_contract: bool = Field(False, description="An active data contract on the schema.")
+    freshness_sla_hours: Amount | None = Field(None, description="The most hours since the last update.")
+    max_open_incident_hours: Amount | None = Field(None, description="The most hours an incident stays open.")
+
+    def demanded(self) -> dict[str, Any]:
+        """The requirements that are set, by name. A limit of 0 is set; a switch that is off is not."""
+        return {
+            name: value for name, value in self if value is not None and value is not False and value != ()
+        }
+
+
+class Tier(Section):
+    name: Name
+    criticality: Annotated[Count, Field(ge=1, le=3)] = Field(1, description="1 to 3, the most critical.")
+    match: Match = Field(description="Alternatives. An asset belongs to the first tier that matches.")
+    requirements: Requirements = Field(default_factory=Requirements)
+
+
+class Waiver(Section):
+    """Takes one requirement of some assets out of the score, for a stated reason."""
+
+    match: Match
+    requirement: Name
+    reason: Name
+    by: Name | None = Field(None, description="Who answers for it.")
+    until: date | None = Field(None, description="The last day on which it holds, in UTC.")
+
+    @field_validator("requirement")
+    @classmethod
+    def _known_requirement(cls, name: str) -> str:
+        known = Requirements.model_fields
+        if name.lower() not in known:
+            cure = did_you_mean(name, known) or f" Use {', '.join(known)}."
+            raise ValueError(f"unknown requirement {name!r}.{cure}")
+        return name.lower()
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _any_spelling(cls, day: Any) -> Any:
+        return day.date() if isinstance(day, datetime) else parse_day(str(day))
+
+    def holds_on(self, day: date) -> bool:
+        return self.until is None or day <= self.until

@@ -1,0 +1,84 @@
+"""Reading and making DataHub urns without the SDK, which is too slow to import for scoring."""
+
+from urllib.parse import unquote
+
+ACTOR = "urn:li:corpuser:__upstream"
+"""Who Upstream is in audit stamps and attributions."""
+
+_RESERVED = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
+
+
+def entity_type(urn: str) -> str:
+    pieces = urn.split(":", 3)
+    return pieces[2] if len(pieces) == 4 else ""
+
+
+def parts(urn: str) -> list[str]:
+    """The parts of the key: one for `urn:li:tag:pii`, three for a dataset."""
+    key = urn.split(":", 3)[-1]
+    if not (key.startswith("(") and key.endswith(")")):
+        return [key]
+    if key.count("(") == 1:
+        return key[1:-1].split(",")
+    found, depth, start = [], 0, 1
+    for position, character in enumerate(key):
+        depth += (character == "(") - (character == ")")
+        if (character == "," and depth == 1) or depth == 0:
+            found.append(key[start:position])
+            start = position + 1
+    return found
+
+
+def name(urn: str) -> str:
+    """The name inside the urn, such as `db.schema.table`."""
+    key = parts(urn)
+    return unquote(key[1] if len(key) > 1 else key[0])
+
+
+def platform(urn: str) -> str | None:
+    """The platform inside the urn, for the entity types that carry one."""
+    key = parts(urn)
+    if len(key) == 1:
+        return None
+    if key[0].startswith("urn:") and entity_type(key[0]) != "dataPlatform":
+        return platform(key[0])
+    return key[0].removeprefix("urn:li:dataPlatform:")
+
+
+def env(urn: str) -> str | None:
+    key = parts(urn)
+    if entity_type(key[0]) == "dataFlow":
+        return env(key[0])
+    return key[2] if len(key) == 3 else None
+
+
+def dataset(platform: str, name: str, env: str = "PROD") -> str:
+    return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name.translate(_RESERVED)},{env})"
+
+
+def field(dataset_urn: str, path: str) -> str:
+    return f"urn:li:schemaField:({dataset_urn},{path.translate(_RESERVED)})"
+
+
+def split_field(urn: str) -> tuple[str, str]:
+    """The parent's urn and the stored path of a schemaField urn."""
+    parent, _, path = urn.removeprefix("urn:li:schemaField:(").removesuffix(")").rpartition("),")
+    return f"{parent})", unquote(path)
+
+
+def column_name(path: str) -> str:
+    """One spelling for a column: `[version=2.0].[type=string].ID` and `id` are the same."""
+    if "[" in path:
+        path = ".".join(token for token in _tokens(path) if not token.startswith("["))
+    return path.lower()
+
+
+def _tokens(path: str) -> list[str]:
+    """Splits at dots, except inside brackets, as in `[version=2.0]`."""
+    tokens: list[str] = []
+    for piece in path.split("."):
+        if tokens and tokens[-1].count("[") > tokens[-1].count("]"):
+            tokens[-1] += f".{piece}"
+        else:
+            tokens.append(piece)
+    return tokens

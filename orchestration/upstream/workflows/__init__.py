@@ -1,0 +1,1 @@
+"""The use cases: one function each, returning a typed view."""

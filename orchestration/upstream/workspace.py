@@ -1,0 +1,117 @@
+"""The one place where adapters are chosen and wired to ports.
+
+Everything is opened on first use and imported late, so that a command pays only for what it touches.
+"""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from upstream.errors import BadInput
+from upstream.ports.catalog import Catalog
+from upstream.ports.state import State
+from upstream.ports.warehouse import Warehouse
+from upstream.progress import Progress, silent
+from upstream.spec import Connections, Spec, load_spec
+
+if TYPE_CHECKING:
+    from upstream.adapters.dbt import DbtProject
+    from upstream.adapters.embedded import EmbeddedCatalog
+
+SPEC_NAME = "upstream.yaml"
+EMBEDDED = "embedded"
+
+
+class Workspace:
+    """A spec, its state folder and the systems that it names. Use one for each thread."""
+
+    def __init__(
+        self,
+        spec: str | Path | None = None,
+        home: str | Path | None = None,
+        catalog: str | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        named_spec = spec or os.environ.get("UPSTREAM_SPEC")
+        self._spec_is_named = bool(named_spec)
+        self.spec_path = Path(named_spec or SPEC_NAME).expanduser().absolute()
+        named_home = home or os.environ.get("UPSTREAM_HOME")
+        self.home = Path(named_home or self.spec_path.parent / ".upstream").expanduser().absolute()
+        self.catalog_override = catalog
+        self.progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for name in ("warehouse", "catalog", "embedded", "state"):
+            if close := getattr(vars(self).pop(name, None), "close", None):
+                close()
+
+    @cached_property
+    def spec(self) -> Spec:
+        if not self.spec_path.exists():
+            raise BadInput(f"{self.spec_path}: no such spec. Run `upstream init`, or name one with --spec.")
+        return load_spec(self.spec_path)
+
+    @property
+    def connections(self) -> Connections:
+        """Loading a catalog comes before writing a spec for it, so these have defaults without one."""
+        return self.spec.connections if self._spec_is_named or self.spec_path.exists() else Connections()
+
+    @property
+    def catalog_address(self) -> str:
+        return self.catalog_override or self.connections.catalog
+
+    @cached_property
+    def state(self) -> State:
+        from upstream.adapters.state import SqliteState
+
+        return SqliteState(self._made_home() / "state.db")
+
+    @cached_property
+    def embedded(self) -> "EmbeddedCatalog":
+        from upstream.adapters.embedded import EmbeddedCatalog
+
+        return EmbeddedCatalog(self._made_home() / "catalog.db")
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        if self.catalog_address.lower() == EMBEDDED:
+            return self.embedded
+        from upstream.adapters.datahub import connect
+
+        return connect(self.catalog_address, self.progress)
+
+    @cached_property
+    def dbt(self) -> "DbtProject | None":
+        if self.connections.dbt_project is None:
+            return None
+        from upstream.adapters.dbt import DbtProject
+
+        root = (self.spec_path.parent / Path(self.connections.dbt_project).expanduser()).resolve()
+        return DbtProject(root, self._made_home() / "dbt", self.connections.dbt)
+
+    @cached_property
+    def warehouse(self) -> Warehouse | None:
+        """None without a dbt project, or where its adapter is one that Upstream cannot query."""
+        if self.dbt is None:
+            return None
+        from upstream.adapters.warehouse import open_warehouse
+
+        return open_warehouse(self.dbt)
+
+    def _made_home(self) -> Path:
+        try:
+            if not self.home.is_dir():
+                self.home.mkdir(parents=True, exist_ok=True)
+                (self.home / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise BadInput(
+                f"{self.home}: cannot hold Upstream's state ({error.strerror}). Name a folder with --home."
+            ) from error
+        return self.home

@@ -1,0 +1,33 @@
+"""Fixtures for every test. Those of one area live in `tests/support/`."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from upstream.telemetry import turn_off_telemetry
+
+turn_off_telemetry()
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_settings(monkeypatch):
+    for name in ("UPSTREAM_SPEC", "UPSTREAM_HOME", "DATAHUB_GMS_URL", "DATAHUB_GMS_TOKEN", "LLM_MODE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Third-party samples, which are kept outside the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("DataHub's sample files are not beside this checkout, in ../shared/data")
+    return folder
