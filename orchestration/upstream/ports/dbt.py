@@ -35,6 +35,10 @@ class Node:
     group_owner: Json | None = None
     """The name and owner of its dbt group: `group`, and `name` or `email` where given."""
     loaded_at_field: str | None = None
+    package: str = ""
+    """The dbt package that defines it. `path` is relative to that package's folder."""
+    source_name: str | None = None
+    """For a source table, the source that it belongs to."""
 
 
 @dataclass(frozen=True)
@@ -82,3 +86,13 @@ class Graph:
     exposures: dict[str, Exposure] = field(default_factory=dict)
     results: dict[str, RunResult] = field(default_factory=dict)
     """From the last build, run or test."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One finished dbt command."""
+
+    ok: bool
+    output: str
+    results: dict[str, RunResult]
+    """Empty where dbt stopped before running anything."""

@@ -1,6 +1,7 @@
 """The warehouse, which Upstream only ever reads."""
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from upstream.errors import ServiceFailed
@@ -34,6 +35,9 @@ class Warehouse(Protocol):
 
     def query(self, sql: str, max_rows: int = 100_000) -> Rows:
         """Runs exactly one SELECT, with no file or network access, bounded in time, memory and rows."""
+
+    def held(self) -> AbstractContextManager[None]:
+        """Stays connected for a run of queries. Opening a large DuckDB file for each one is slow."""
 
     def close(self) -> None:
         """Lets go of the warehouse, so that dbt can write to it. A later query opens it again."""

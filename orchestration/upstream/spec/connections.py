@@ -15,6 +15,8 @@ class DbtSettings(Section):
     env: Name = Field("PROD", description="The `env` of your DataHub dbt recipe.")
     platform_instance: Name | None = Field(None, description="The recipe's `platform_instance`.")
     target_platform_instance: Name | None = Field(None, description="Its `target_platform_instance`.")
+    convert_urns_to_lowercase: bool = Field(True, description="Its `convert_urns_to_lowercase`.")
+    use_identifiers: bool = Field(False, description="Its `use_identifiers`.")
 
 
 class Connections(Section):
