@@ -1,0 +1,39 @@
+"""`upstream catalog`: import, export and serve."""
+
+from pathlib import Path
+
+import click
+
+from upstream.cli.options import with_terminal
+from upstream.cli.terminal import Terminal
+from upstream.text import count, printable
+from upstream.workflows.catalog import export_file, import_files
+
+
+@click.group()
+def catalog() -> None:
+    """Import, export or serve the embedded catalog."""
+
+
+@catalog.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@with_terminal()
+def import_(terminal: Terminal, files: tuple[Path, ...]) -> None:
+    """Load DataHub metadata files. They land together or not at all."""
+    terminal.answer(
+        import_files(terminal.workspace, files),
+        lambda done: (
+            f"Imported {count(done.aspects, 'aspect')} of {count(done.entities, 'entity', 'entities')}."
+        ),
+    )
+
+
+@catalog.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@with_terminal()
+def export(terminal: Terminal, file: Path) -> None:
+    """Write the catalog as a DataHub metadata file."""
+    terminal.answer(
+        export_file(terminal.workspace, file),
+        lambda done: f"Wrote {count(done.aspects, 'aspect')} to {printable(str(done.file))}.",
+    )

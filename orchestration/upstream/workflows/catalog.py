@@ -1,0 +1,59 @@
+"""Loading the embedded catalog from metadata files, and writing it back out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from upstream import clock
+from upstream.adapters.embedded import EmbeddedCatalog
+from upstream.adapters.metadata.files import PROGRESS_EVERY, MetadataFiles, write_records
+from upstream.adapters.metadata.records import BadRecord
+from upstream.errors import BadInput
+from upstream.serial import Json
+from upstream.workspace import EMBEDDED, Workspace
+
+
+@dataclass(frozen=True)
+class Imported:
+    entities: int
+    aspects: int
+
+
+@dataclass(frozen=True)
+class Exported:
+    aspects: int
+    file: Path
+
+
+def import_files(workspace: Workspace, paths: Sequence[Path]) -> Imported:
+    """All the files land together, or none does."""
+    catalog = embedded_only(workspace, "To load files into DataHub, use `datahub ingest`.")
+    files = MetadataFiles(paths, workspace.progress)
+    try:
+        return Imported(*catalog.ingest(files, f"import-{clock.to_millis(clock.now())}"))
+    except BadRecord as error:
+        stop = "" if str(error).endswith("?") else "."
+        raise BadInput(f"{files.place}: {error}{stop} Nothing was imported.") from error
+
+
+def export_file(workspace: Workspace, path: Path) -> Exported:
+    catalog = embedded_only(workspace, "To export DataHub, use `datahub ingest` with a `file` sink.")
+    if path.resolve().parent == workspace.home.resolve() and path.suffix.startswith(".db"):
+        raise BadInput(f"{path}: would replace Upstream's own state. Name another file.")
+
+    def records() -> Iterator[Json]:
+        for number, record in enumerate(catalog.records(), 1):
+            if number % PROGRESS_EVERY == 0:
+                workspace.progress("Writing records", number)
+            yield record
+
+    return Exported(write_records(path, records()), path)
+
+
+def embedded_only(workspace: Workspace, instead: str) -> EmbeddedCatalog:
+    if workspace.catalog_address.lower() != EMBEDDED:
+        raise BadInput(
+            "This command works on the embedded catalog, but the configured catalog is a DataHub server. "
+            f"{instead} For the embedded catalog, add `--catalog embedded`."
+        )
+    return workspace.embedded
