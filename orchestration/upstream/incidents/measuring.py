@@ -1,0 +1,144 @@
+"""The one aggregate query that turns a table into a `Cube`."""
+
+from datetime import date, timedelta
+
+import numpy as np
+
+from upstream.clock import now
+from upstream.incidents.cube import EARLIER, UNDATED, WHOLE, Cube, Scope
+from upstream.incidents.forensics import Forensics, literal, quoted, table_name
+from upstream.incidents.layout import Layout, Link
+
+DAY = "upstream_day"
+_MAX_COHORT_CHARACTERS = 200
+
+
+def far_future() -> str:
+    """Later dates are placeholders, such as 9999-12-31."""
+    return literal(date(now().year, 1, 1) + timedelta(days=5 * 366))
+
+
+def day_of(column_sql: str) -> str:
+    day = f"CAST(TRY_CAST({column_sql} AS TIMESTAMP) AS DATE)"
+    return f"CASE WHEN {day} BETWEEN {literal(date(1800, 1, 1))} AND {far_future()} THEN {day} END"
+
+
+def with_day(table_sql: str, layout: Layout) -> str:
+    """A SELECT of the table's rows, each with its day in the column `DAY`."""
+    clock = layout.clock
+    if clock is None:
+        return f"SELECT t.*, CAST(NULL AS DATE) AS {DAY} FROM {table_sql} AS t"
+    if (link := clock.via) is None:
+        return f"SELECT t.*, {day_of(f't.{quoted(clock.column)}')} AS {DAY} FROM {table_sql} AS t"
+    parent = (
+        f"SELECT {link.key(quoted(link.other_column))} AS k, MIN({day_of(quoted(clock.column))}) AS d "
+        f"FROM {table_name(link.other_relation)} GROUP BY 1"
+    )
+    key = link.key(f"t.{quoted(link.column)}")
+    return f"SELECT t.*, p.d AS {DAY} FROM {table_sql} AS t LEFT JOIN ({parent}) AS p ON {key} = p.k"
+
+
+def is_unmatched(link: Link) -> str:
+    other = link.key(f"o.{quoted(link.other_column)}")
+    keys = f"SELECT {other} FROM {table_name(link.other_relation)} AS o WHERE {other} IS NOT NULL"
+    own = quoted(link.column)
+    return f"({own} IS NOT NULL AND NOT COALESCE({link.key(own)} IN ({keys}), FALSE))"
+
+
+def is_copy(key: tuple[str, ...]) -> str:
+    """True for each row of a key but its earliest. Null keys are not duplicates of each other."""
+    copy = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(map(quoted, key))} ORDER BY {DAY}) > 1"
+    return f"({copy} AND {quoted(key[0])} IS NOT NULL)" if len(key) == 1 else copy
+
+
+def copies_stat(key: tuple[str, ...]) -> str:
+    return f"copies:{','.join(key)}"
+
+
+def cohort_value(column: str) -> str:
+    return f"LEFT(CAST({quoted(column)} AS TEXT), {_MAX_COHORT_CHARACTERS})"
+
+
+def measure(
+    forensics: Forensics, purpose: str, table_sql: str, layout: Layout, *, in_depth: bool
+) -> tuple[Cube, str]:
+    """The cube, and the id of its evidence. Sources are measured in depth; models for their totals."""
+    terms = _terms(layout, in_depth)
+    cohorts = [f"c{number}" for number in range(len(layout.cohorts))]
+    lump = literal(date.fromordinal(EARLIER))
+    first = literal(date.fromordinal(max(layout.daily_from, EARLIER)))
+    per_row = [
+        f"CASE WHEN {DAY} < {first} THEN {lump} ELSE {DAY} END AS d",
+        *(f"{cohort_value(column)} AS c{number}" for number, column in enumerate(layout.cohorts)),
+        *(f"{term} AS s{number}" for number, term in enumerate(terms.values())),
+    ]
+    which = "".join(f"WHEN GROUPING({name}) = 0 THEN {number} " for number, name in enumerate(cohorts))
+    outputs = [
+        "d",
+        f"CASE {which}END" if cohorts else "NULL",
+        f"COALESCE({', '.join(cohorts)}, NULL)" if cohorts else "NULL",
+        *(f"CAST(COALESCE(SUM(s{number}), 0) AS DOUBLE)" for number in range(len(terms))),
+    ]
+    sets = ", ".join(["(d)", *(f"(d, {name})" for name in cohorts)])
+    rows, evidence = forensics.ask(
+        purpose,
+        f"SELECT {', '.join(outputs)} FROM (SELECT {', '.join(per_row)} "
+        f"FROM ({with_day(table_sql, layout)}) AS dated) AS terms GROUP BY GROUPING SETS ({sets})",
+    )
+    return _cube(rows.rows, layout, list(terms)), evidence
+
+
+def _terms(layout: Layout, in_depth: bool) -> dict[str, str]:
+    """What each row adds to each statistic. They are all sums, so periods can be pooled."""
+    terms = {"rows": "1"}
+    for column, role in layout.roles.items():
+        value = layout.reading(column)
+        stats = {"filled": _one_if(f"{value} IS NOT NULL")}
+        if role == "measure":
+            value = f"CASE WHEN ISFINITE({value}) THEN {value} END"
+            stats = {"filled": _one_if(f"{value} IS NOT NULL"), "sum": value}
+            stats |= _magnitudes(value) if in_depth else {}
+        elif role == "time" and in_depth:
+            stats |= _times(value, has_hours=layout.types[column].lower() != "date")
+        if role != "measure" and in_depth:
+            stats["hash"] = f"HASH(CAST({quoted(column)} AS TEXT)) % 1021"
+        terms |= {f"{stat}:{column}": term for stat, term in stats.items()}
+    terms |= {copies_stat(key): _one_if(is_copy(key)) for key in layout.keys}
+    return terms | {f"unmatched:{link.name}": _one_if(is_unmatched(link)) for link in layout.links}
+
+
+def _magnitudes(value: str) -> dict[str, str]:
+    log = f"LN(ABS(NULLIF({value}, 0)))"
+    return {
+        "negative": _one_if(f"{value} < 0"),
+        "positive": _one_if(f"{value} > 0"),
+        "log": log,
+        "log2": f"POWER({log}, 2)",
+    }
+
+
+def _times(value: str, has_hours: bool) -> dict[str, str]:
+    hours = f"CASE WHEN ISFINITE({value}) THEN (EPOCH({value}) - 1700000000) / 3600 END"
+    angle = f"({hours}) * PI() / 12"
+    return {"hours": hours} | ({"sin": f"SIN({angle})", "cos": f"COS({angle})"} if has_hours else {})
+
+
+def _one_if(condition: str) -> str:
+    return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
+
+
+def _cube(rows: list[tuple[object, ...]], layout: Layout, stats: list[str]) -> Cube:
+    def place(day: object, cohort: object, value: object) -> tuple[Scope, int]:
+        text = None if value is None else str(value)
+        scope = Scope(layout.cohorts[cohort], text) if isinstance(cohort, int) else WHOLE
+        return scope, day.toordinal() if isinstance(day, date) else UNDATED
+
+    places = [place(*row[:3]) for row in rows]
+    scopes = sorted({WHOLE, *(scope for scope, _ in places)}, key=lambda s: (s.column, s.value or ""))
+    days = np.array(sorted({day for _, day in places}), dtype=np.int64)
+    cells = np.zeros((len(scopes), len(days), len(stats)))
+    if rows:
+        scope_at = {scope: position for position, scope in enumerate(scopes)}
+        at = [scope_at[scope] for scope, _ in places], np.searchsorted(days, [day for _, day in places])
+        cells[at] = np.nan_to_num(np.array([row[3:] for row in rows], dtype=float), posinf=0, neginf=0)
+    return Cube(days, scopes, stats, cells)

@@ -1,0 +1,236 @@
+"""From surveys and lineage to layouts.
+
+A layout keeps what the one before it settled, since a fault can hide the very thing that it broke: a
+key with duplicates no longer looks like a key.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from upstream.clock import now
+from upstream.incidents.clocks import LOAD_TIME, TimeColumn, choose_clock, named_clock
+from upstream.incidents.layout import Clock, Layout, Link, Role, type_family
+from upstream.incidents.privacy import Privacy
+from upstream.incidents.survey import Survey, is_nested
+from upstream.sql.facts import Column
+from upstream.sql.lineage import Lineage
+
+MAX_COHORT_VALUES = 60
+MAX_COHORTS = {"source": 160, "model": 50}
+"""In all of a table's cohort columns together."""
+DAYS_KEPT_APART = {"source": 240, "model": 800}
+MOSTLY = 0.6
+_IDENTIFIER = re.compile(r"(^|_)(id|uuid|key|sk|pk|code|no|nr|number|ref|sku|zip)$")
+_CODED = re.compile(r"(^|_)(status|type|kind|category|tier|year|month)$")
+
+
+def is_source(lineage: Lineage, unique_id: str) -> bool:
+    """Whether data enters the project here."""
+    node = lineage.graph.nodes[unique_id]
+    return node.kind in ("source", "seed")
+
+
+@dataclass
+class Planner:
+    lineage: Lineage
+    privacy: Privacy
+    surveys: Mapping[str, Survey]
+    earlier: Mapping[str, Layout]
+    models: Collection[str]
+    """The models whose joins matter."""
+
+    def layout(self, unique_id: str) -> Layout:
+        layout = self._own_layouts[unique_id]
+        if not is_source(self.lineage, unique_id):
+            return layout
+        links = self._links(unique_id)
+        layout = replace(layout, links=links, primary=self._primary(unique_id, links))
+        layout = replace(layout, keys=self._keys(unique_id, layout))
+        return layout if layout.clock else self._with_borrowed_clock(layout)
+
+    @cached_property
+    def _own_layouts(self) -> dict[str, Layout]:
+        return {unique_id: self._own_layout(unique_id, found) for unique_id, found in self.surveys.items()}
+
+    def _own_layout(self, unique_id: str, found: Survey) -> Layout:
+        size = "source" if is_source(self.lineage, unique_id) else "model"
+        roles = {column: self._role(Column(unique_id, column), found) for column in found.types}
+        layout = Layout(found.types, roles, cohorts=self._cohorts(unique_id, roles, MAX_COHORTS[size]))
+        if (column := self._clock(unique_id, roles)) is None:
+            return layout
+        facts, kept = found.columns[column], DAYS_KEPT_APART[size]
+        assert facts.first and facts.last
+        # A monthly or sparse table keeps as many periods apart as a daily one, within reason.
+        days_per_period = min(((facts.last - facts.first).days + 1) / facts.days, 8)
+        end = min(facts.last, max(now().date(), facts.first)).toordinal()
+        return replace(layout, clock=Clock(column), daily_from=end - round(kept * days_per_period))
+
+    def _role(self, column: Column, found: Survey) -> Role:
+        native, facts = found.types[column.name], found.columns[column.name]
+        earlier = self.earlier.get(column.node)
+        if earlier and earlier.types.get(column.name) == native and earlier.roles[column.name] != "label":
+            return earlier.roles[column.name]
+        family = type_family(native)
+        if is_nested(native):
+            return "opaque"
+        if family == "time" or (family == "text" and facts.times > MOSTLY * facts.filled):
+            return "time"
+        is_number = family == "number" or facts.numbers > MOSTLY * facts.filled
+        is_fraction = native.lower().startswith(("double", "float", "real", "decimal", "numeric"))
+        is_label = _IDENTIFIER.search(column.name) or (_CODED.search(column.name) and not is_fraction)
+        return "measure" if is_number and not is_label and column not in self._joined else "label"
+
+    def _clock(self, unique_id: str, roles: dict[str, Role]) -> str | None:
+        found, earlier = self.surveys[unique_id], self.earlier.get(unique_id)
+        candidates = {
+            column: TimeColumn(facts.times / found.rows, facts.last, facts.days)
+            for column, facts in found.columns.items()
+            if roles[column] == "time" and facts.last and not self.privacy.covers(Column(unique_id, column))
+        }
+        settled = earlier.clock.column if earlier and earlier.clock and not earlier.clock.via else None
+        if settled in candidates and not named_clock(self.lineage, unique_id):
+            return settled
+        return choose_clock(self.lineage, unique_id, candidates, now().date())
+
+    def _cohorts(self, unique_id: str, roles: dict[str, Role], room: int) -> tuple[str, ...]:
+        found, earlier = self.surveys[unique_id], self.earlier.get(unique_id)
+        settled = earlier.cohorts if earlier else ()
+        chosen = []
+        for column in sorted(roles, key=lambda name: (name not in settled, found.columns[name].distinct)):
+            values = found.columns[column].distinct
+            allowance = 2 if column in settled else 1
+            fits = values <= min(MAX_COHORT_VALUES, room) * allowance
+            if roles[column] == "label" and fits and not self._may_name_people(unique_id, column):
+                chosen.append(column)
+                room -= values
+        return tuple(chosen)
+
+    def _may_name_people(self, unique_id: str, column: str) -> bool:
+        is_name = column == "name" and self.surveys[unique_id].uniqueness(column) > 0.9
+        return is_name or self.privacy.covers(Column(unique_id, column))
+
+    @cached_property
+    def _pairs(self) -> set[tuple[Column, Column]]:
+        """The source columns that are joined, each pair both ways round."""
+        pairs = {
+            (join.left, join.right) for model in self.models for join in self.lineage.source_joins(model)
+        }
+        pairs |= {
+            (Column(unique_id, link.column), Column(link.other, link.other_column))
+            for unique_id, layout in self.earlier.items()
+            for link in layout.links
+        }
+        return {
+            ordered
+            for pair in pairs
+            if pair[0].node != pair[1].node and all(map(self._is_surveyed, pair))
+            for ordered in (pair, (pair[1], pair[0]))
+        }
+
+    @cached_property
+    def _partners(self) -> dict[str, list[tuple[Column, Column]]]:
+        by_table = defaultdict(list)
+        for own, other in sorted(self._pairs):
+            by_table[own.node].append((own, other))
+        return by_table
+
+    @cached_property
+    def _joined(self) -> set[Column]:
+        return {own for own, _ in self._pairs}
+
+    def _is_surveyed(self, column: Column) -> bool:
+        return column.node in self.surveys and column.name in self.surveys[column.node].types
+
+    def _links(self, unique_id: str) -> tuple[Link, ...]:
+        return tuple(
+            Link(
+                own.name,
+                other.node,
+                self.lineage.graph.nodes[other.node].relation,
+                other.name,
+                to_parent=self._parenthood(other, own) > self._parenthood(own, other),
+                compare=self._common_type(own, other),
+            )
+            for own, other in self._partners[unique_id]
+            if all(self._own_layouts[side.node].roles[side.name] == "label" for side in (own, other))
+        )
+
+    def _parenthood(self, side: Column, facing: Column) -> tuple[object, ...]:
+        found, earlier = self.surveys[side.node], self.earlier.get(facing.node)
+        was_parent = earlier is not None and any(
+            link.to_parent and (link.column, link.other, link.other_column) == (facing.name, *side)
+            for link in earlier.links
+        )
+        is_own_id = side.name == next(iter(found.types))
+        has_clock = self._own_layouts[side.node].clock is not None
+        return was_parent, is_own_id, round(found.uniqueness(side.name), 1), has_clock, -found.rows, side
+
+    def _common_type(self, own: Column, other: Column) -> Literal["plain", "number", "text"]:
+        families = {type_family(self.surveys[side.node].types[side.name]) for side in (own, other)}
+        if families in ({"number"}, {"text"}):
+            return "plain"
+        return "number" if "number" in families else "text"
+
+    def _primary(self, unique_id: str, links: tuple[Link, ...]) -> tuple[str, ...]:
+        found, earlier = self.surveys[unique_id], self.earlier.get(unique_id)
+        first = next(iter(found.types))
+        referring = {link.column for link in links if link.to_parent}
+        likely = {"id", *([first] if _IDENTIFIER.search(first) else [])} - referring
+        likely |= {link.column for link in links if not link.to_parent} - referring
+        return tuple(
+            column
+            for column in found.types
+            if Column(unique_id, column) in self.tested_unique
+            or (earlier and column in earlier.primary)
+            or (column in likely and found.uniqueness(column) >= 0.3)
+        )
+
+    @cached_property
+    def tested_unique(self) -> set[Column]:
+        """The source columns that a dbt test calls unique, there or in a model that only passes them on."""
+        found = set()
+        for test in self.lineage.graph.tests.values():
+            if test.generic != "unique" or not test.column or test.node is None:
+                continue
+            if test.node in self.models or test.node in self.surveys:
+                column = Column(test.node, test.column.strip('"').lower())
+                found |= self.lineage.origins(column) if self._only_passes_on(column) else set()
+        return found
+
+    def _only_passes_on(self, column: Column) -> bool:
+        if is_source(self.lineage, column.node):
+            return True
+        inputs = self.lineage.value(column).inputs
+        clauses = {clause for _, clause in self.lineage.model(column.node).row_inputs}
+        return len(inputs) == 1 and clauses <= {"from"} and all(map(self._only_passes_on, inputs - {column}))
+
+    def _keys(self, unique_id: str, layout: Layout) -> tuple[tuple[str, ...], ...]:
+        plain = [column for column, role in layout.roles.items() if role != "opaque"]
+        own_time = layout.clock.column if layout.clock else None
+        stamps = {column for column in plain if LOAD_TIME.search(column) and column != own_time}
+        joined_on = defaultdict(set)
+        for own, other in self._partners[unique_id]:
+            if self.surveys[other.node].rows > self.surveys[unique_id].rows:
+                joined_on[other.node].add(own.name)
+        earlier = self.earlier.get(unique_id)
+        keys = [
+            *((column,) for column in layout.primary),
+            *(tuple(sorted(columns)) for columns in joined_on.values()),
+            tuple(column for column in plain if column not in stamps),
+            tuple(column for column in plain if column not in stamps and column not in layout.primary),
+            *(earlier.keys if earlier else ()),
+        ]
+        return tuple(dict.fromkeys(key for key in keys if key and set(key) <= set(plain)))
+
+    def _with_borrowed_clock(self, layout: Layout) -> Layout:
+        lenders = [link for link in layout.links if link.to_parent and self._own_layouts[link.other].clock]
+        if not lenders:
+            return layout
+        link = max(lenders, key=lambda link: self.surveys[link.other].rows)
+        parent = self._own_layouts[link.other]
+        assert parent.clock
+        return replace(layout, clock=Clock(parent.clock.column, link), daily_from=parent.daily_from)

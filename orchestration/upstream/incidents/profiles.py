@@ -1,0 +1,171 @@
+"""Stored profiles: what every table and model looked like at each `sync`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from upstream.clock import now
+from upstream.incidents.cube import Cube
+from upstream.incidents.forensics import Forensics, table_name
+from upstream.incidents.layout import Layout
+from upstream.incidents.measuring import measure
+from upstream.incidents.planning import Planner, is_source
+from upstream.incidents.privacy import Privacy
+from upstream.incidents.survey import Subject, survey
+from upstream.ports.dbt import Node
+from upstream.ports.state import State
+from upstream.ports.warehouse import QueryFailed, Relation
+from upstream.progress import Progress
+from upstream.serial import Json, digest
+from upstream.sql.lineage import Lineage
+
+FORMAT = 1
+KEPT_PROFILES = 30
+_PROFILES, _TABLES, _CODE = "profiles", "profile_tables", "profile_code"
+
+Schemas = Mapping[Relation, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Measured:
+    layout: Layout
+    cube: Cube
+
+
+@dataclass(frozen=True)
+class Code:
+    raw: str
+    compiled: str
+    parents: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """An index. Its parts are stored under their digests, so that what did not change is stored once."""
+
+    taken_at: datetime
+    tables: dict[str, str]
+    code: dict[str, str]
+
+
+@cache
+def _layout_form() -> TypeAdapter[Layout]:
+    return TypeAdapter(Layout)
+
+
+def subject_of(node: Node, schemas: Schemas) -> Subject:
+    types = {name.lower(): native for name, native in schemas[node.relation].items()}
+    return Subject(node.name, table_name(node.relation), types)
+
+
+class Profiles:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._tables: dict[str, Measured | None] = {}
+
+    def history(self) -> list[Profile]:
+        """Newest first. Profiles in another release's format are left out: the next `sync` makes a new one."""
+        return [
+            Profile(datetime.fromisoformat(stored["taken_at"]), stored["tables"], stored["code"])
+            for stored in self._state.documents(_PROFILES)
+            if stored.get("format") == FORMAT
+        ]
+
+    def table(self, profile: Profile, unique_id: str) -> Measured | None:
+        key = profile.tables.get(unique_id, "")
+        if key not in self._tables:
+            stored = self._state.get(_TABLES, key)
+            self._tables[key] = None if stored is None else _measured(stored)
+        return self._tables[key]
+
+    def code(self, profile: Profile, unique_id: str) -> Code | None:
+        stored = self._state.get(_CODE, profile.code.get(unique_id, ""))
+        return None if stored is None else Code(stored["raw"], stored["compiled"], tuple(stored["parents"]))
+
+    def last_layouts(self, unique_ids: Iterable[str]) -> dict[str, Layout]:
+        history = self.history()
+        found = {
+            unique_id: next(filter(None, (self.table(profile, unique_id) for profile in history)), None)
+            for unique_id in unique_ids
+        }
+        return {unique_id: table.layout for unique_id, table in found.items() if table}
+
+    def add(self, tables: Mapping[str, Measured], models: Iterable[Node]) -> Profile:
+        documents = {
+            unique_id: {"layout": _layout_form().dump_python(table.layout, mode="json")}
+            | table.cube.to_json()
+            for unique_id, table in tables.items()
+        }
+        code: dict[str, Json] = {
+            node.unique_id: {
+                "raw": node.raw_sql or "",
+                "compiled": node.compiled_sql,
+                "parents": node.parents,
+            }
+            for node in models
+            if node.compiled_sql
+        }
+        with self._state.transaction():
+            profile = Profile(now(), self._store(_TABLES, documents), self._store(_CODE, code))
+            self._state.put(_PROFILES, profile.taken_at.isoformat(), {"format": FORMAT, **vars(profile)})
+            self._prune()
+        return profile
+
+    def _store(self, collection: str, documents: Mapping[str, Json]) -> dict[str, str]:
+        keys = {unique_id: digest(document) for unique_id, document in documents.items()}
+        for unique_id, key in keys.items():
+            self._state.put(collection, key, documents[unique_id])
+        return keys
+
+    def _prune(self) -> None:
+        """Thins out the middle, so that a burst of syncs during an incident cannot push out the past."""
+        keys = self._state.keys(_PROFILES)
+        if len(keys) > KEPT_PROFILES:
+            times = [datetime.fromisoformat(key) for key in keys]
+            # The gap that its loss would leave, against its age.
+            loss = {
+                keys[at]: (times[at - 1] - times[at + 1]) / (now() - times[at + 1])
+                for at in range(2, len(keys) - 1)
+            }
+            self._state.delete(_PROFILES, [min(loss, key=loss.__getitem__)])
+        kept = self.history()
+        for collection, used in ((_TABLES, [p.tables for p in kept]), (_CODE, [p.code for p in kept])):
+            wanted = {key for keys_by_node in used for key in keys_by_node.values()}
+            self._state.delete(collection, set(self._state.keys(collection)) - wanted)
+
+
+def _measured(stored: Json) -> Measured:
+    return Measured(_layout_form().validate_python(stored["layout"]), Cube.from_json(stored))
+
+
+def take_profile(
+    forensics: Forensics,
+    lineage: Lineage,
+    schemas: Schemas,
+    privacy: Privacy,
+    profiles: Profiles,
+    progress: Progress,
+) -> Profile:
+    """Measures and stores every table that can be read, and each model's SQL."""
+    nodes = lineage.graph.nodes
+    models = [node for node in nodes.values() if not is_source(lineage, node.unique_id)]
+    subjects = {key: subject_of(node, schemas) for key, node in nodes.items() if node.relation in schemas}
+    progress("Surveying tables")
+    surveys = survey(forensics, subjects)
+    planner = Planner(
+        lineage, privacy, surveys, profiles.last_layouts(surveys), {m.unique_id for m in models}
+    )
+    tables = {}
+    for done, unique_id in enumerate(surveys):
+        progress("Profiling tables", done, len(surveys))
+        subject, layout = subjects[unique_id], planner.layout(unique_id)
+        in_depth = is_source(lineage, unique_id)
+        try:
+            cube, _ = measure(forensics, subject.name, subject.table_sql, layout, in_depth=in_depth)
+        except QueryFailed:
+            continue
+        tables[unique_id] = Measured(layout, cube)
+    return profiles.add(tables, models)
