@@ -1,0 +1,150 @@
+"""Runs DataHub's own dbt source, and adds what a DataHub server would add to its output."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from upstream import clock, urns
+from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
+from upstream.adapters.dbt.project import DbtProject
+from upstream.errors import BadInput
+from upstream.ports.dbt import Graph
+from upstream.ports.warehouse import Relation
+from upstream.progress import Progress
+from upstream.serial import Json
+from upstream.spec.connections import DbtSettings
+from upstream.telemetry import turn_off_telemetry
+from upstream.text import shorten
+
+Schemas = Mapping[Relation, Mapping[str, str]]
+
+PROGRESS_EVERY = 500
+_PLATFORM_OF_ADAPTER = {"sqlserver": "mssql"}
+
+
+@dataclass(frozen=True)
+class Extracted:
+    records: list[Json]
+    """As in a DataHub metadata file."""
+    notes: list[str]
+
+
+def extract(project: DbtProject, graph: Graph, schemas: Schemas | None, progress: Progress) -> Extracted:
+    """With no `schemas` from the warehouse, columns come from the user's catalog.json or else the YAML."""
+    notes = []
+    if schemas is None:
+        catalog = read_if_sound(project.users_target_path / "catalog.json", "nodes", "sources")
+    else:
+        catalog = _catalog(graph, schemas)
+    if catalog is None:
+        notes.append("Columns come from the project's YAML and SQL. `dbt docs generate` gives them all.")
+    with tempfile.TemporaryDirectory(prefix="upstream-sync-") as folder:
+
+        def saved(name: str, artifact: Json) -> str:
+            write_artifact(Path(folder, name), artifact)
+            return str(Path(folder, name))
+
+        recipe = _recipe(graph, project.settings) | {
+            "manifest_path": saved("manifest.json", project.manifest()),
+            "catalog_path": catalog and saved("catalog.json", catalog),
+            "run_results_paths": [saved(f"run-{n}.json", run) for n, run in enumerate(project.runs())],
+        }
+        records = list(_run_source(recipe, progress))
+    return Extracted([*records, *_siblings(graph, project.settings)], notes)
+
+
+def record(urn: str, aspect: str, value: Json) -> Json:
+    return {
+        "entityType": urns.entity_type(urn),
+        "entityUrn": urn,
+        "changeType": "UPSERT",
+        "aspectName": aspect,
+        "aspect": {"json": value},
+    }
+
+
+def _recipe(graph: Graph, settings: DbtSettings) -> Json:
+    return {
+        **settings.model_dump(exclude={"profiles_dir", "target"}),
+        "target_platform": _platform(graph),
+        # The embedded catalog does the merging, which this source would ask a server to help with.
+        "write_semantics": "OVERRIDE",
+        "ingest_contracts": True,
+        "replace_existing_contracts_with_dbt": True,
+        # Otherwise a warning would be stored as a pass. This way it is a failure of low severity.
+        "test_warnings_are_errors": True,
+        # It would add an entity for every model on every build.
+        "entities_enabled": {"model_performance": "NO"},
+    }
+
+
+def _run_source(recipe: Json, progress: Progress) -> Iterator[Json]:
+    turn_off_telemetry()
+    for name in ("datahub", "sqlglot"):
+        # Their warnings are addressed to the author of a recipe. What matters here is in the report.
+        logging.getLogger(name).addHandler(logging.NullHandler())
+    with warnings.catch_warnings(action="ignore"):
+        from datahub.ingestion.api.common import PipelineContext
+        from datahub.ingestion.source.dbt.dbt_core import DBTCoreSource
+        from pydantic import ValidationError
+
+        try:
+            source = DBTCoreSource.create(recipe, PipelineContext(run_id="upstream-sync"))  # type: ignore[no-untyped-call]
+        except ValidationError as error:
+            raise BadInput(f"connections.dbt: {error.errors()[0]['msg']}. Correct it in the spec.") from error
+        for done, unit in enumerate(source.get_workunits(), start=1):
+            if done % PROGRESS_EVERY == 0:
+                progress("Reading the dbt project", done)
+            yield _as_record(unit.metadata)
+    for failure in source.get_report().failures:
+        # A node that was dropped would be taken for one that has vanished.
+        where = shorten("; ".join(failure.context), 300)
+        raise BadInput(f"DataHub's dbt source failed: {failure.title} ({where}). Nothing was synced.")
+
+
+def _as_record(proposal: Any) -> Json:
+    from datahub.emitter.mcp import MetadataChangeProposalWrapper
+
+    is_wrapper = isinstance(proposal, MetadataChangeProposalWrapper)
+    nested = proposal.to_obj(simplified_structure=True) if is_wrapper else proposal.to_obj()
+    # Through JSON, since the SDK's own mappings are not plain ones.
+    return dict(orjson.loads(orjson.dumps(nested)))
+
+
+def _catalog(graph: Graph, schemas: Schemas) -> Json:
+    """What `dbt docs generate` would write, without a second dbt run that would replace the test results."""
+    catalog: Json = {"metadata": {"generated_at": clock.now().isoformat()}, "nodes": {}, "sources": {}}
+    for unique_id, node in graph.nodes.items():
+        if node.materialized != "ephemeral" and (columns := schemas.get(node.relation)):
+            catalog["sources" if node.kind == "source" else "nodes"][unique_id] = {
+                "metadata": {"type": "VIEW" if node.materialized == "view" else "BASE TABLE"},
+                "columns": {
+                    name: {"name": name, "type": native_type, "index": index}
+                    for index, (name, native_type) in enumerate(columns.items(), start=1)
+                },
+            }
+    return catalog
+
+
+def _siblings(graph: Graph, settings: DbtSettings) -> Iterator[Json]:
+    """The source leaves these to a hook in DataHub's server."""
+    for urn in sorted({node.urn for node in graph.nodes.values() if node.materialized != "ephemeral"}):
+        name = urns.name(urn)
+        if settings.platform_instance:
+            name = name[len(settings.platform_instance) + 1 :]
+        if settings.target_platform_instance:
+            name = f"{settings.target_platform_instance}.{name}"
+        stored = urns.dataset(_platform(graph), name, settings.env.upper())
+        yield record(urn, "siblings", {"siblings": [stored], "primary": True})
+        yield record(stored, "siblings", {"siblings": [urn], "primary": False})
+        yield record(stored, "status", {"removed": False})
+
+
+def _platform(graph: Graph) -> str:
+    return _PLATFORM_OF_ADAPTER.get(graph.adapter, graph.adapter)

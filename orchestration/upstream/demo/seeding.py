@@ -1,0 +1,40 @@
+"""Bringing a demo to its seeded state: healthy feeds, built models and a synced catalog."""
+
+import shutil
+from pathlib import Path
+
+from upstream.demo import estate, repository
+from upstream.progress import Progress, silent
+from upstream.workspace import EMBEDDED, SPEC_NAME, Workspace
+
+STATE = ".upstream"
+
+
+def seed(folder: Path, progress: Progress = silent) -> None:
+    """For a demo that `create` has just made."""
+    from upstream.workflows.catalog import import_files
+    from upstream.workflows.sync import sync
+
+    progress("Loading the feeds")
+    estate.load_feeds(folder)
+    # All named outright, so that no setting in the environment can point this at another estate.
+    with Workspace(folder / SPEC_NAME, folder / STATE, EMBEDDED, progress) as workspace:
+        assert workspace.dbt
+        progress("Building the models")
+        workspace.dbt.build("--full-refresh")
+        import_files(workspace, [estate.metadata_file(folder)])
+        sync(workspace)
+
+
+def reset(folder: Path, progress: Progress = silent) -> None:
+    """Discards every change to the demo's files, branches, data, state and catalog, and seeds it again."""
+    scale = estate.settings(folder)["scale"]
+    repository.restore(folder)
+    warehouse = estate.warehouse_file(folder)
+    for path in (warehouse, Path(f"{warehouse}.wal"), folder / STATE, folder / "target", folder / "logs"):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    estate.start_history(folder, scale)
+    seed(folder, progress)

@@ -1,0 +1,190 @@
+"""Loading a dbt project into the embedded catalog, with what its warehouse shows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from upstream import clock, urns
+from upstream.adapters.dbt import DbtProject, resync
+from upstream.adapters.dbt.datahub_source import Schemas, extract
+from upstream.adapters.metadata.records import BadRecord
+from upstream.adapters.warehouse import why_no_warehouse
+from upstream.adapters.warehouse.measure import measure
+from upstream.errors import BadInput
+from upstream.estate import Facet
+from upstream.ports.catalog import Event
+from upstream.ports.dbt import Graph
+from upstream.ports.warehouse import QueryFailed, Warehouse
+from upstream.sql.facts import Column
+from upstream.sql.lineage import Lineage
+from upstream.text import count, listing, shorten
+from upstream.workflows.snapshot import snapshot
+from upstream.workspace import EMBEDDED, Workspace
+
+
+@dataclass
+class Synced:
+    project: str
+    assets: int
+    """Sources, seeds, snapshots and models. Each counts once with its table in the warehouse."""
+    exposures: int
+    tests: int
+    test_results: dict[str, int]
+    """By dbt's own status, and `not_run`."""
+    catalog_written: bool
+    removed: int = 0
+    profiled: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def sync(workspace: Workspace) -> Synced:
+    project = workspace.dbt
+    if project is None:
+        raise BadInput(
+            f"{workspace.spec_path}: names no dbt project. Add `connections: {{dbt_project: .}}`, "
+            "or start with `upstream init`."
+        )
+    workspace.progress("Compiling the dbt project")
+    graph = project.graph()
+    synced = _summary(graph, catalog_written=workspace.catalog_address.lower() == EMBEDDED)
+    synced.notes += filter(None, [project.caveat])
+    schemas = _schemas(workspace, project, graph, synced)
+    if synced.catalog_written:
+        run_id = f"sync-{clock.to_millis(clock.now())}"
+        _load_metadata(workspace, project, graph, schemas, run_id, synced)
+        events = list(_build_times(graph))
+        if schemas and workspace.warehouse:
+            events += _measure(workspace, workspace.warehouse, graph, schemas, synced)
+        workspace.embedded.append(events, run_id)
+    else:
+        synced.notes.append(
+            "The catalog is a DataHub server, which your own ingestion loads. Nothing was written there."
+        )
+    return synced
+
+
+def _summary(graph: Graph, catalog_written: bool) -> Synced:
+    statuses = Counter(
+        graph.results[test].status if test in graph.results else "not_run" for test in graph.tests
+    )
+    synced = Synced(
+        project=graph.project_name,
+        assets=len({node.urn for node in graph.nodes.values()}),
+        exposures=len(graph.exposures),
+        tests=len(graph.tests),
+        test_results=dict(statuses.most_common()),
+        catalog_written=catalog_written,
+    )
+    if not graph.results:
+        synced.notes.append(
+            "There are no test results or build times. Run `dbt build`, then sync before "
+            "`dbt docs generate` or `dbt compile` replaces them."
+        )
+    return synced
+
+
+def _schemas(workspace: Workspace, project: DbtProject, graph: Graph, synced: Synced) -> Schemas | None:
+    if workspace.warehouse is None:
+        synced.notes.append(
+            f"{why_no_warehouse(project)} There are no profiles, and sources have no freshness."
+        )
+        return None
+    if project.duckdb_file and not project.duckdb_file.exists():
+        synced.notes.append(f"{project.duckdb_file} does not exist yet, so there are no profiles.")
+        return None
+    stored = [node for node in graph.nodes.values() if node.materialized != "ephemeral"]
+    schemas = workspace.warehouse.columns([node.relation for node in stored])
+    if absent := [node.name for node in stored if node.relation not in schemas]:
+        synced.notes.append(f"Not in the warehouse, so not profiled: {listing(absent)}.")
+    return schemas
+
+
+def _load_metadata(
+    workspace: Workspace,
+    project: DbtProject,
+    graph: Graph,
+    schemas: Schemas | None,
+    run_id: str,
+    synced: Synced,
+) -> None:
+    extracted = extract(project, graph, schemas, workspace.progress)
+    catalog, records = workspace.embedded, extracted.records
+    workspace.progress("Storing the metadata")
+    with catalog.transaction():
+        before = catalog.synced_urns()
+        resync.credit_teams(records, catalog)
+        resync.keep_contract_clauses(records, catalog, before)
+        removals = resync.removals(records, catalog, before)
+        synced.removed = sum(
+            r["entityType"] == "dataset" and urns.platform(r["entityUrn"]) == "dbt" for r in removals
+        )
+        try:
+            catalog.ingest([*records, *removals], run_id, keep_others=True)
+        except BadRecord as error:
+            raise BadInput(f"{project.root}: {error}. Nothing was synced.") from error
+    synced.notes += extracted.notes
+
+
+def _build_times(graph: Graph) -> Iterator[Event]:
+    for unique_id, node in graph.nodes.items():
+        result = graph.results.get(unique_id)
+        if result and result.status == "success" and result.finished_at:
+            yield _operation(node.urn, result.finished_at, result.finished_at, "dbt build")
+
+
+def _measure(
+    workspace: Workspace, warehouse: Warehouse, graph: Graph, schemas: Schemas, synced: Synced
+) -> list[Event]:
+    personal = _personal_columns(workspace, graph, schemas)
+    built = {node.urn for node in graph.nodes.values() if node.kind != "source"}
+    stored = [
+        node
+        for node in graph.nodes.values()
+        if node.relation in schemas and not (node.kind == "source" and node.urn in built)
+    ]
+    events, failures = [], {}
+    with warehouse.held():
+        for done, node in enumerate(stored):
+            workspace.progress("Profiling tables", done, len(stored))
+            try:
+                measured = measure(warehouse, node, schemas[node.relation], personal.get(node.unique_id, ()))
+            except QueryFailed as error:
+                # Only the kind of error: the rest may quote a value.
+                failures[node.name] = shorten(str(error).partition(":")[0], 80)
+                continue
+            synced.profiled += 1
+            events.append(Event(node.urn, "datasetProfile", measured.profile))
+            if node.kind == "source" and measured.newest_row:
+                events.append(
+                    _operation(node.urn, clock.now(), measured.newest_row, f"max({measured.basis})")
+                )
+    if failures:
+        named = listing([f"{name} ({reason})" for name, reason in failures.items()])
+        synced.notes.append(f"{count(len(failures), 'table')} could not be read: {named}.")
+    return events
+
+
+def _personal_columns(workspace: Workspace, graph: Graph, schemas: Schemas) -> dict[str, set[str]]:
+    """By node: the columns that the catalog marks as personal data, and those made from them."""
+    estate = snapshot(workspace, [Facet.COLUMNS, Facet.NAMES])
+    marked = [
+        Column(unique_id, name)
+        for unique_id, node in graph.nodes.items()
+        if (asset := estate.asset(node.urn))
+        for name in asset.personal_columns
+    ]
+    personal: dict[str, set[str]] = {}
+    for column in [*marked, *Lineage(graph, schemas).downstream(marked)]:
+        personal.setdefault(column.node, set()).add(column.name)
+    return personal
+
+
+def _operation(urn: str, observed: datetime, updated: datetime, basis: str) -> Event:
+    value = {
+        "timestampMillis": clock.to_millis(observed),
+        "lastUpdatedTimestamp": clock.to_millis(updated),
+        "operationType": "UPDATE",
+        "customProperties": {"basis": basis},
+    }
+    return Event(urn, "operation", value)
