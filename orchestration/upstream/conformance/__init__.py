@@ -1,0 +1,1 @@
+"""Holding assets to their tier's requirements: checks, the score, and grounded fixes. Pure."""

@@ -1,0 +1,103 @@
+"""Running every check, and counting."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from upstream.conformance.requirements import REQUIREMENTS, Outcome
+from upstream.estate import Asset, Estate, Facet, Selector, Tiers
+from upstream.impact.priority import Standing
+from upstream.spec import Spec, Tier
+
+VIOLATED = ("failed", "unknown")
+
+
+class Result(NamedTuple):
+    """One asset's checks."""
+
+    asset: Asset
+    tier: Tier
+    outcomes: dict[str, Outcome]
+
+    @property
+    def violated(self) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if outcome.status in VIOLATED]
+
+    @property
+    def standing(self) -> Standing:
+        counted = tally([self])
+        return Standing(self.tier.criticality, counted.checks, counted.failed, counted.unknown)
+
+
+@dataclass
+class Tally:
+    name: str = ""
+    score: float | None = None
+    assets: int = 0
+    checks: int = 0
+    passed: int = 0
+    failed: int = 0
+    unknown: int = 0
+    waived: int = 0
+    not_applicable: int = 0
+    passed_on_drafts: int = 0
+
+
+def tally(results: Iterable[Result], name: str = "") -> Tally:
+    statuses = dict.fromkeys(("passed", "failed", "unknown", "waived", "not_applicable"), 0)
+    assets = drafted = 0
+    for result in results:
+        assets += 1
+        for status, _, on_drafts in result.outcomes.values():
+            statuses[status] += 1
+            drafted += on_drafts
+    checks = statuses["passed"] + statuses["failed"] + statuses["unknown"]
+    score = statuses["passed"] / checks if checks else None
+    return Tally(name, score, assets, checks, passed_on_drafts=drafted, **statuses)
+
+
+def facets_for_checks(spec: Spec) -> set[Facet]:
+    return {REQUIREMENTS[name].facet for tier in spec.tiers for name in tier.requirements.demanded()}
+
+
+class Scorer:
+    """The spec, made ready to judge the assets of one estate and of simulations on top of it."""
+
+    def __init__(self, spec: Spec, estate: Estate) -> None:
+        self._tiers = Tiers(estate, spec)
+        self._demands = {
+            tier.name: [
+                (name, REQUIREMENTS[name].check, setting)
+                for name, setting in tier.requirements.demanded().items()
+            ]
+            for tier in spec.tiers
+        }
+        in_force = [waiver for waiver in spec.waivers if waiver.holds_on(estate.as_of.date())]
+        self._waivers = [(waiver, Selector(estate, waiver.match)) for waiver in in_force]
+
+    def judge(self, asset: Asset) -> Result | None:
+        """None for an asset in no tier."""
+        if (tier := self._tiers.of(asset)) is None:
+            return None
+        outcomes = {name: check(asset, setting) for name, check, setting in self._demands[tier.name]}
+        for waiver, selector in self._waivers:
+            outcome = outcomes.get(waiver.requirement)
+            if outcome and outcome.status in VIOLATED and selector.matches(asset):
+                by, until = (
+                    f" by {waiver.by}" if waiver.by else "",
+                    f" until {waiver.until}" if waiver.until else "",
+                )
+                outcomes[waiver.requirement] = Outcome("waived", f"Waived{by}{until}: {waiver.reason}")
+        return Result(asset, tier, outcomes)
+
+
+class Scorecard:
+    """The results of every asset that is in a tier."""
+
+    def __init__(self, spec: Spec, estate: Estate) -> None:
+        self.spec = spec
+        self.estate = estate
+        self.scorer = Scorer(spec, estate)
+        judged = map(self.scorer.judge, estate.assets)
+        self.results = {result.asset.urn: result for result in judged if result}
+        self.total = tally(self.results.values())

@@ -1,0 +1,174 @@
+"""An asset: an entity and its siblings, seen as DataHub's pages show them."""
+
+import re
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from upstream import urns
+from upstream.estate.entity import Assertion, Entity, Field, Incident, Run
+
+if TYPE_CHECKING:
+    from upstream.estate.estate import Estate
+
+Item = TypeVar("Item")
+
+SIGNATURE = re.compile(r"\((Drafted|Inherited) by Upstream\b.*\)$", re.DOTALL)
+"""How a text that Upstream wrote ends. A person who deletes the note adopts the text."""
+
+_PERSONAL = re.compile(r"(?<![a-z])(pii|phi|gdpr|sensitive|personal(ly)?)(?![a-z])", re.IGNORECASE)
+
+
+class Description(NamedTuple):
+    text: str
+    urn: str
+    """The sibling that holds it."""
+    by_upstream: bool
+
+
+class Column(NamedTuple):
+    name: str
+    """Lower case and without type tokens, so the same in every sibling."""
+    urn: str
+    """The first sibling that has the column."""
+    field: Field
+    description: Description | None
+    blanked: bool
+    """A person saved an empty description, which hides the ingested one."""
+    labels: tuple[str, ...]
+
+
+class Asset:
+    """Lists are merged over the siblings, and the primary wins where there can be only one value."""
+
+    __slots__ = ("estate", "members", "type", "urn")
+
+    def __init__(self, estate: "Estate", members: list[Entity]) -> None:
+        self.estate = estate
+        self.members = members
+        self.urn = members[0].urn
+        self.type = members[0].type
+
+    @property
+    def name(self) -> str:
+        """A short name for people."""
+        for member in self.members:
+            if name := member.edited_name or member.name:
+                return name
+        return urns.name(self.urn).rpartition(".")[2]
+
+    @property
+    def label(self) -> str:
+        """The name with its platform, which tells copies of one table apart."""
+        return f"{self.name} ({self.platforms[0] if self.platforms else self.type})"
+
+    @property
+    def platforms(self) -> list[str]:
+        return [found for member in self.members if (found := urns.platform(member.urn) or member.platform)]
+
+    @property
+    def dbt_id(self) -> str | None:
+        return next((member.dbt_id for member in self.members if member.dbt_id), None)
+
+    @property
+    def is_stored_table(self) -> bool:
+        """Whether there is data in a warehouse to check."""
+        return self.type == "dataset" and not any(member.ephemeral for member in self.members)
+
+    @property
+    def owners(self) -> list[str]:
+        """Those who count: not deleted, deactivated or the system."""
+        counts = self.estate.can_own
+        return _distinct(
+            [owner.urn for member in self.members for owner in member.owners if counts(owner.urn)]
+        )
+
+    @property
+    def domains(self) -> list[str]:
+        return self._not_removed([urn for member in self.members for urn in member.domains])
+
+    @property
+    def terms(self) -> list[str]:
+        return self._not_removed([urn for member in self.members for urn in member.terms])
+
+    @property
+    def tags(self) -> list[str]:
+        return self._not_removed([urn for member in self.members for urn in member.tags])
+
+    @property
+    def description(self) -> Description | None:
+        """What readers see: edited text, then ingested text, then documentation."""
+        for source in ("edited_text", "ingested_text", "documentation", "upstream_documentation"):
+            for member in self.members:
+                if text := getattr(member, source):
+                    return Description(text, member.urn, source == "upstream_documentation" or _signed(text))
+        return None
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """By name. Worked out on each use, so hold on to it."""
+        edits: dict[str, tuple[str, str]] = {}
+        ingested: dict[str, tuple[str, str]] = {}
+        labels: dict[str, tuple[str, ...]] = {}
+        stored: dict[str, tuple[str, Field]] = {}
+        for member in self.members:
+            for field in member.fields:
+                name = urns.column_name(field.path)
+                stored.setdefault(name, (member.urn, field))
+                if field.labels:
+                    labels[name] = labels.get(name, ()) + field.labels
+                if field.description:
+                    ingested.setdefault(name, (field.description, member.urn))
+            for edit in member.field_edits:
+                name = urns.column_name(edit.path)
+                labels[name] = labels.get(name, ()) + edit.labels
+                if edit.description is not None and not edits.get(name, ("",))[0]:
+                    edits[name] = (edit.description.strip(), member.urn)
+        columns = {}
+        for name, (holder, field) in stored.items():
+            text, urn = edits.get(name) or ingested.get(name) or self._column_documentation(name)
+            description = Description(text, urn, _signed(text)) if text else None
+            blanked = name in edits and not text
+            columns[name] = Column(name, holder, field, description, blanked, labels.get(name, ()))
+        return columns
+
+    @property
+    def personal_columns(self) -> set[str]:
+        """Columns whose tags or terms mark them as personal data."""
+        return {
+            name
+            for name, column in self.columns.items()
+            if any(_PERSONAL.search(f"{urns.name(urn)} {self.estate.name_of(urn)}") for urn in column.labels)
+        }
+
+    @property
+    def assertions(self) -> list[tuple[Assertion, Run | None]]:
+        """Those that are not soft-deleted, each with its latest run."""
+        return [(found.assertion, found.last_run) for found in self._about() if found.assertion]
+
+    @property
+    def contracts(self) -> list[Entity]:
+        return [found for found in self._about() if found.contract]
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """Open and resolved."""
+        return _distinct([found.incident for found in self._about() if found.incident])
+
+    def _about(self) -> list[Entity]:
+        return [found for member in self.members for found in self.estate.about(member.urn)]
+
+    def _column_documentation(self, name: str) -> tuple[str, str]:
+        for member in self.members:
+            if text := member.field_documentation.get(name):
+                return text, member.urn
+        return "", ""
+
+    def _not_removed(self, linked: list[str]) -> list[str]:
+        return _distinct([urn for urn in linked if not self.estate.is_removed(urn)]) if linked else linked
+
+
+def _signed(text: str) -> bool:
+    return text.endswith(")") and SIGNATURE.search(text) is not None
+
+
+def _distinct(items: list[Item]) -> list[Item]:
+    return list(dict.fromkeys(items)) if len(items) > 1 else items

@@ -1,0 +1,127 @@
+"""The facts kept about one entity. Aspects are boiled down to these as they stream past."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from upstream.serial import Json
+
+
+class Owner(NamedTuple):
+    urn: str
+    technical: bool
+    by_upstream: bool
+
+
+class Field(NamedTuple):
+    path: str
+    native_type: str
+    kind: str
+    """DataHub's name for the type, such as `com.linkedin.schema.NumberType`."""
+    description: str
+    is_key: bool
+    labels: tuple[str, ...]
+    """The urns of its tags and terms."""
+
+
+class FieldEdit(NamedTuple):
+    path: str
+    description: str | None
+    labels: tuple[str, ...]
+
+
+class ColumnLink(NamedTuple):
+    upstreams: list[str]
+    downstreams: list[str]
+    transform: str
+
+
+class Assertion(NamedTuple):
+    urn: str
+    target: str
+    scope: str
+    column: str | None
+    proves_unique: bool
+    by_upstream: bool
+    info: Json
+
+
+class Run(NamedTuple):
+    at: int
+    result: str
+    """SUCCESS or FAILURE; ERROR or INIT where it reached no verdict."""
+    loaded_at: str | None
+    """When the data last arrived, where a freshness check says so."""
+
+
+class Contract(NamedTuple):
+    target: str
+    schema_assertions: tuple[str, ...]
+
+
+class Incident(NamedTuple):
+    urn: str
+    targets: tuple[str, ...]
+    type: str
+    title: str
+    opened_at: int
+    resolved_at: int | None
+    by_upstream: bool
+
+
+class Entity:
+    """A fact that was not read keeps its default on the class, so it costs no memory or time."""
+
+    removed: bool = False
+    siblings: tuple[str, ...] = ()
+    primary: bool = False
+    name: str = ""
+    edited_name: str = ""
+    platform: str = ""
+    subtypes: tuple[str, ...] = ()
+    container: str | None = None
+
+    ingested_text: str = ""
+    edited_text: str = ""
+    edited_at: int = 0
+    documentation: str = ""
+    upstream_documentation: str = ""
+
+    owners: tuple[Owner, ...] = ()
+    tags: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+    properties: tuple[str, ...] = ()
+    custom_properties: tuple[str, ...] = ()
+
+    fields: tuple[Field, ...] = ()
+    field_edits: tuple[FieldEdit, ...] = ()
+    field_documentation: Mapping[str, str] = MappingProxyType({})
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    column_links: tuple[ColumnLink, ...] = ()
+
+    modified_at: int = 0
+    updated_at: int = 0
+    dbt_id: str | None = None
+    ephemeral: bool = False
+
+    # People, domains and property definitions.
+    email: str = ""
+    inactive: bool = False
+    suspended: bool = False
+    system: bool = False
+    parent: str | None = None
+    qualified_name: str = ""
+
+    # Entities that are about an asset.
+    assertion: Assertion | None = None
+    last_run: Run | None = None
+    contract: Contract | None = None
+    pending: bool = False
+    incident: Incident | None = None
+
+    def __init__(self, urn: str, type: str) -> None:
+        self.urn = urn
+        self.type = type

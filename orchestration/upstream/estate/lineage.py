@@ -1,0 +1,101 @@
+"""Which asset feeds which, by table and by column. A sibling pair is one node, under its primary's urn."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from upstream import urns
+from upstream.estate.entity import Entity
+from upstream.estate.facets import LINEAGE_ASPECTS
+
+if TYPE_CHECKING:
+    from upstream.estate.estate import Estate
+
+JOB_TYPES = ("dataJob", "dataProcessInstance")
+
+
+class ColumnRef(NamedTuple):
+    urn: str
+    column: str
+    """Empty for a chart or dashboard, which uses columns and has none."""
+
+
+class ColumnEdge(NamedTuple):
+    source: ColumnRef
+    target: ColumnRef
+    transform: str
+    stated_by: str
+    """The entity whose aspect holds the edge."""
+
+
+class Statement(NamedTuple):
+    """Where the catalog states an edge: this aspect of this entity mentions that urn."""
+
+    urn: str
+    aspect: str
+    mentions: str
+
+
+class Lineage:
+    """An urn that is only mentioned stays a node, so that a walk does not stop at a gap in the catalog."""
+
+    def __init__(self, estate: "Estate") -> None:
+        self._estate = estate
+        self._primary = {member.urn: asset.urn for asset in estate.assets for member in asset.members}
+        self._parents: dict[str, dict[str, tuple[Entity, str]]] = defaultdict(dict)
+        self._children: dict[str, dict[str, None]] = defaultdict(dict)
+        for asset in estate.assets:
+            for member in asset.members:
+                for urn in member.inputs:
+                    self._link(self.node(urn), asset.urn, member, urn)
+                for urn in member.outputs:
+                    self._link(asset.urn, self.node(urn), member, urn)
+
+    def node(self, urn: str) -> str:
+        return self._primary.get(urn, urn)
+
+    def parents(self, urn: str) -> Collection[str]:
+        return self._parents.get(self.node(urn), {}).keys()
+
+    def children(self, urn: str) -> Collection[str]:
+        return self._children.get(self.node(urn), {}).keys()
+
+    def statement(self, parent: str, child: str) -> Statement:
+        holder, mentions = self._parents[self.node(child)][self.node(parent)]
+        is_run_output = holder.type == "dataProcessInstance" and mentions in holder.outputs
+        aspect = "dataProcessInstanceOutput" if is_run_output else LINEAGE_ASPECTS[holder.type]
+        return Statement(holder.urn, aspect, mentions)
+
+    def column_parents(self, urn: str) -> list[ColumnEdge]:
+        """The column edges that end in this asset."""
+        return self._column_edges[0].get(self.node(urn), [])
+
+    def column_children(self, urn: str) -> list[ColumnEdge]:
+        """The column edges that start in this asset."""
+        return self._column_edges[1].get(self.node(urn), [])
+
+    def _link(self, parent: str, child: str, holder: Entity, mentions: str) -> None:
+        if parent != child and not self._estate.is_removed(self.node(mentions)):
+            self._parents[child].setdefault(parent, (holder, mentions))
+            self._children[parent][child] = None
+
+    @cached_property
+    def _column_edges(self) -> tuple[dict[str, list[ColumnEdge]], dict[str, list[ColumnEdge]]]:
+        ending, starting = defaultdict(list), defaultdict(list)
+        for member in (member for asset in self._estate.assets for member in asset.members):
+            for link in member.column_links:
+                sources = [self._column(urn) for urn in link.upstreams]
+                for target in map(self._column, link.downstreams):
+                    for source in sources:
+                        if source.urn != target.urn:
+                            edge = ColumnEdge(source, target, link.transform, member.urn)
+                            ending[target.urn].append(edge)
+                            starting[source.urn].append(edge)
+        return ending, starting
+
+    def _column(self, urn: str) -> ColumnRef:
+        if not urn.startswith("urn:li:schemaField:"):
+            return ColumnRef(self.node(urn), "")
+        parent, path = urns.split_field(urn)
+        return ColumnRef(self.node(parent), urns.column_name(path))

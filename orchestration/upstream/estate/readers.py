@@ -1,0 +1,228 @@
+"""One function for each aspect, which copies its facts onto an entity.
+
+A reader sets every fact that it owns, so reading a changed aspect again is how a change is simulated.
+"""
+
+from typing import Any
+
+from upstream.estate.entity import ColumnLink, Contract, Entity, Field, FieldEdit, Incident, Owner, Run
+from upstream.serial import Json
+from upstream.urns import ACTOR
+
+_INPUT_LISTS = ("inputs", "charts", "datasets", "inputDatasets", "inputDatajobs", "mlFeatures", "sources")
+_INPUT_EDGES = ("inputEdges", "chartEdges", "datasetEdges", "inputDatasetEdges", "inputDatajobEdges")
+
+
+def status(entity: Entity, aspect: Json) -> None:
+    entity.removed = aspect.get("removed") is True
+
+
+def siblings(entity: Entity, aspect: Json) -> None:
+    entity.siblings = tuple(aspect.get("siblings") or ())
+    entity.primary = aspect.get("primary") is True
+
+
+def ingested(entity: Entity, aspect: Json) -> None:
+    entity.name = aspect.get("displayName") or aspect.get("title") or aspect.get("name") or ""
+    entity.ingested_text = (aspect.get("description") or "").strip()
+    if modified := aspect.get("lastModified"):
+        entity.modified_at = modified.get("time") or 0
+    if custom := aspect.get("customProperties"):
+        entity.custom_properties = tuple([key for key, value in custom.items() if value])
+        entity.dbt_id = custom.get("dbt_unique_id")
+        entity.ephemeral = custom.get("materialization") == "ephemeral"
+
+
+def edited(entity: Entity, aspect: Json) -> None:
+    entity.edited_name = aspect.get("name") or ""
+    entity.edited_text = (aspect.get("description") or "").strip()
+    entity.edited_at = _time(aspect.get("lastModified"))
+
+
+def documentation(entity: Entity, aspect: Json) -> None:
+    texts = {False: "", True: ""}
+    for entry in aspect.get("documentations") or ():
+        ours = _by_upstream(entry)
+        texts[ours] = texts[ours] or (entry.get("documentation") or "").strip()
+    entity.documentation, entity.upstream_documentation = texts[False], texts[True]
+
+
+def ownership(entity: Entity, aspect: Json) -> None:
+    entity.owners = tuple(
+        [
+            Owner(
+                entry["owner"],
+                entry.get("type") == "TECHNICAL_OWNER" or "technical_owner" in (entry.get("typeUrn") or ""),
+                _by_upstream(entry),
+            )
+            for entry in aspect.get("owners") or ()
+        ]
+    )
+
+
+def tags(entity: Entity, aspect: Json) -> None:
+    entity.tags = tuple([entry["tag"] for entry in aspect.get("tags") or ()])
+
+
+def terms(entity: Entity, aspect: Json) -> None:
+    entity.terms = tuple([entry["urn"] for entry in aspect.get("terms") or ()])
+
+
+def domains(entity: Entity, aspect: Json) -> None:
+    entity.domains = tuple(aspect.get("domains") or ())
+
+
+def structured_properties(entity: Entity, aspect: Json) -> None:
+    entity.properties = tuple(
+        entry["propertyUrn"]
+        for entry in aspect.get("properties") or ()
+        if any(_is_filled(value) for value in entry.get("values") or ())
+    )
+
+
+def subtypes(entity: Entity, aspect: Json) -> None:
+    entity.subtypes = tuple(aspect.get("typeNames") or ())
+
+
+def container(entity: Entity, aspect: Json) -> None:
+    entity.container = aspect.get("container")
+
+
+def platform(entity: Entity, aspect: Json) -> None:
+    entity.platform = (aspect.get("platform") or "").removeprefix("urn:li:dataPlatform:")
+
+
+def schema(entity: Entity, aspect: Json) -> None:
+    keys = aspect.get("primaryKeys") or ()
+    entity.fields = tuple(
+        [
+            Field(
+                field["fieldPath"],
+                field.get("nativeDataType") or "",
+                next(iter((field.get("type") or {}).get("type") or ()), ""),
+                (field.get("description") or "").strip(),
+                field.get("isPartOfKey") is True or field["fieldPath"] in keys,
+                _labels(field),
+            )
+            for field in aspect.get("fields") or ()
+        ]
+    )
+
+
+def schema_edits(entity: Entity, aspect: Json) -> None:
+    entity.field_edits = tuple(
+        FieldEdit(edit["fieldPath"], edit.get("description"), _labels(edit))
+        for edit in aspect.get("editableSchemaFieldInfo") or ()
+    )
+
+
+def upstreams(entity: Entity, aspect: Json) -> None:
+    entity.inputs = tuple([entry["dataset"] for entry in aspect.get("upstreams") or ()])
+
+
+def inputs(entity: Entity, aspect: Json) -> None:
+    """Charts, dashboards, jobs, runs, features and models list inputs both bare and as edges."""
+    entity.inputs = _targets(aspect, (*_INPUT_LISTS, "trainingJobs"), (*_INPUT_EDGES, "dashboards"))
+
+
+def outputs(entity: Entity, aspect: Json) -> None:
+    entity.outputs = _targets(
+        aspect, ("outputs", "outputDatasets", "downstreamJobs"), ("outputEdges", "outputDatasetEdges")
+    )
+
+
+def column_links(entity: Entity, aspect: Json) -> None:
+    entity.column_links = tuple(
+        ColumnLink(
+            link.get("upstreams") or [], link.get("downstreams") or [], link.get("transformOperation") or ""
+        )
+        for link in aspect.get("fineGrainedLineages") or ()
+    )
+
+
+def input_fields(entity: Entity, aspect: Json) -> None:
+    """A chart or dashboard uses columns and has none, so each link ends at the entity itself."""
+    used = [field["schemaFieldUrn"] for field in aspect.get("fields") or () if "schemaFieldUrn" in field]
+    entity.column_links = (ColumnLink(used, [entity.urn], ""),) if used else ()
+
+
+def person(entity: Entity, aspect: Json) -> None:
+    entity.name = aspect.get("displayName") or aspect.get("fullName") or ""
+    entity.email = aspect.get("email") or ""
+    entity.inactive = aspect.get("active") is False
+    entity.system = aspect.get("system") is True
+
+
+def person_status(entity: Entity, aspect: Json) -> None:
+    entity.suspended = aspect.get("status") == "SUSPENDED"
+
+
+def definition(entity: Entity, aspect: Json) -> None:
+    """A domain, tag, term or structured property."""
+    entity.name = aspect.get("displayName") or aspect.get("name") or ""
+    entity.qualified_name = aspect.get("qualifiedName") or ""
+    entity.parent = aspect.get("parentDomain")
+
+
+def contract(entity: Entity, aspect: Json) -> None:
+    clauses = aspect.get("schema") or ()
+    entity.contract = Contract(aspect.get("entity", ""), tuple(clause["assertion"] for clause in clauses))
+
+
+def contract_status(entity: Entity, aspect: Json) -> None:
+    entity.pending = aspect.get("state") == "PENDING"
+
+
+def incident(entity: Entity, aspect: Json) -> None:
+    state, created = aspect.get("status") or {}, aspect.get("created") or {}
+    entity.incident = Incident(
+        urn=entity.urn,
+        targets=tuple(aspect.get("entities") or ()),
+        type=aspect.get("customType") or aspect.get("type") or "",
+        title=aspect.get("title") or "",
+        opened_at=_time(created) or aspect.get("startedAt") or 0,
+        resolved_at=_time(state.get("lastUpdated")) if state.get("state") == "RESOLVED" else None,
+        by_upstream=created.get("actor") == ACTOR,
+    )
+
+
+def run_event(entity: Entity, event: Json) -> None:
+    result = event.get("result") or {}
+    loaded_at = (result.get("nativeResults") or {}).get("max_loaded_at")
+    entity.last_run = Run(event["timestampMillis"], result.get("type", "INIT"), loaded_at)
+
+
+def operation(entity: Entity, event: Json) -> None:
+    entity.updated_at = event.get("lastUpdatedTimestamp") or 0
+
+
+def _by_upstream(entry: Json) -> bool:
+    return "attribution" in entry and (entry["attribution"] or {}).get("actor") == ACTOR
+
+
+def _time(stamp: Json | None) -> int:
+    return (stamp or {}).get("time") or 0
+
+
+def _is_filled(value: Any) -> bool:
+    plain = next(iter(value.values()), None) if isinstance(value, dict) else value
+    return plain is not None and bool(str(plain).strip())
+
+
+def _labels(field: Json) -> tuple[str, ...]:
+    if "globalTags" not in field and "glossaryTerms" not in field:
+        return ()
+    tagged = (field.get("globalTags") or {}).get("tags") or ()
+    termed = (field.get("glossaryTerms") or {}).get("terms") or ()
+    return (*(entry["tag"] for entry in tagged), *(entry["urn"] for entry in termed))
+
+
+def _targets(aspect: Json, lists: tuple[str, ...], edges: tuple[str, ...]) -> tuple[str, ...]:
+    # `chartInfo.inputs` is a list of unions: [{"string": urn}].
+    bare = [
+        next(iter(item.values())) if isinstance(item, dict) else item
+        for name in lists
+        for item in aspect.get(name) or ()
+    ]
+    ends = [edge["destinationUrn"] for name in edges for edge in aspect.get(name) or ()]
+    return tuple(dict.fromkeys(bare + ends))

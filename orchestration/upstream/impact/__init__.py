@@ -1,0 +1,1 @@
+"""What an asset reaches and how much that matters: priority, blast radius, release decisions. Pure."""
