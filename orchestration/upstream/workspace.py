@@ -18,6 +18,7 @@ from upstream.spec import Connections, Spec, load_spec
 if TYPE_CHECKING:
     from upstream.adapters.dbt import DbtProject
     from upstream.adapters.embedded import EmbeddedCatalog
+    from upstream.changes.effects import Effector
 
 SPEC_NAME = "upstream.yaml"
 EMBEDDED = "embedded"
@@ -25,6 +26,8 @@ EMBEDDED = "embedded"
 
 class Workspace:
     """A spec, its state folder and the systems that it names. Use one for each thread."""
+
+    LOCK_WAIT_SECONDS = 600
 
     def __init__(
         self,
@@ -104,6 +107,11 @@ class Workspace:
         from upstream.adapters.warehouse import open_warehouse
 
         return open_warehouse(self.dbt)
+
+    @cached_property
+    def effectors(self) -> "dict[str, Effector]":
+        """The systems other than the catalog that a plan can change, by the name that its slots use."""
+        return {}
 
     def _made_home(self) -> Path:
         try:

@@ -1,0 +1,1 @@
+"""Plans, approvals, the policy gate, the journal, and the only code that changes anything outside."""

@@ -1,0 +1,57 @@
+"""What earlier plans teach the next one."""
+
+from collections import Counter
+
+from upstream.changes.entries import Receipt, Rejection
+from upstream.changes.journal import Journal
+from upstream.changes.plan import Change
+
+MAX_REVERTS = 2
+
+
+class Memory:
+    def __init__(self, journal: Journal) -> None:
+        self._rejections = {
+            (id, evidence): rejection
+            for rejection in journal.of_type(Rejection)
+            for id, evidence in rejection.changes.items()
+        }
+        self._written: Counter[str] = Counter()
+        self._ours: dict[str, tuple[str, str]] = {}
+        self._unknown: dict[str, str] = {}
+        for receipt in journal.of_type(Receipt):
+            self._learn(receipt)
+        self._our_values = set(self._ours.values())
+
+    def wrote(self, urn: str, value: str) -> bool:
+        """Whether Upstream put this domain, tag or owner on this entity. A domain carries no attribution."""
+        return (urn, value) in self._our_values
+
+    def objection(self, change: Change) -> str | None:
+        """Why a change should not be proposed again."""
+        if self._rejections and (rejection := self._rejections.get((change.id, change.evidence_digest()))):
+            note = f" ({rejection.note})" if rejection.note else ""
+            return (
+                f"{rejection.by} rejected the fix{note}, and its evidence has not changed: {change.summary}"
+            )
+        if (times := self._written[change.id]) >= MAX_REVERTS:
+            return (
+                f"Upstream wrote this {times} times and each time it was reverted, probably by ingestion. "
+                f"Fix it at the source: {change.summary}"
+            )
+        if plan := self._unknown.get(change.id):
+            return f"Plan {plan} may have written this, and a person removed it. Run `upstream settle {plan} {change.id}`."
+        return None
+
+    def _learn(self, receipt: Receipt) -> None:
+        self._unknown.pop(receipt.change, None)
+        if receipt.outcome == "unknown":
+            self._unknown[receipt.change] = receipt.plan
+        if receipt.outcome == "written" and receipt.reverses:
+            self._written.pop(receipt.reverses, None)
+            self._ours.pop(receipt.reverses, None)
+        elif receipt.outcome == "written":
+            self._written[receipt.change] += 1
+            value = receipt.after.get("owner") if isinstance(receipt.after, dict) else receipt.after
+            if isinstance(value, str):
+                self._ours[receipt.change] = (receipt.target, value)

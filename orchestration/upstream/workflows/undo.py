@@ -1,0 +1,44 @@
+"""Planning the reverse of a plan."""
+
+from upstream.changes.plan import Plan
+from upstream.changes.staging import Staging, read_slots
+from upstream.changes.undo import reverse
+from upstream.errors import BadInput
+from upstream.workflows.apply import settle_interrupted
+from upstream.workflows.plans import history_of, load_plan, propose
+from upstream.workflows.projection import expect, project
+from upstream.workflows.score import scorecard
+from upstream.workspace import Workspace
+
+
+def undo(workspace: Workspace, plan_name: str) -> Plan:
+    """A new plan that takes back what this one wrote. It needs its own approval."""
+    plan = load_plan(workspace, plan_name)
+    if plan.catalog != workspace.catalog.identity:
+        raise BadInput(
+            f"Plan {plan.id} was made for the catalog {plan.catalog}. Name that one with --catalog."
+        )
+    with workspace.state.lock("apply", workspace.LOCK_WAIT_SECONDS):
+        settle_interrupted(workspace)
+    history = history_of(workspace, plan.id)
+    if not history.receipts:
+        raise BadInput(
+            f"Plan {plan.id} was never applied, so there is nothing to undo. `upstream reject` drops it."
+        )
+    changes, leftovers = reverse(
+        plan, history, Staging(read_slots(workspace.catalog, plan.changes), "preview")
+    )
+    card = scorecard(workspace)
+    forecast = project(workspace, card, changes)
+    opposite = propose(
+        workspace,
+        "undo",
+        f"Undo plan {plan.id}",
+        changes,
+        subject=plan.id,
+        score_before=card.total.score,
+        score_projected=forecast.score,
+        left_for_people=tuple(leftovers),
+    )
+    expect(workspace, opposite, card, forecast)
+    return opposite
