@@ -13,12 +13,14 @@ from upstream.adapters.warehouse import why_no_warehouse
 from upstream.adapters.warehouse.measure import measure
 from upstream.errors import BadInput
 from upstream.estate import Facet
+from upstream.incidents.privacy import Privacy
 from upstream.ports.catalog import Event
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import QueryFailed, Warehouse
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
-from upstream.text import count, listing, shorten
+from upstream.text import listing, shorten
+from upstream.workflows.profiles import record_profiles
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import EMBEDDED, Workspace
 
@@ -55,12 +57,15 @@ def sync(workspace: Workspace) -> Synced:
         _load_metadata(workspace, project, graph, schemas, run_id, synced)
         events = list(_build_times(graph))
         if schemas and workspace.warehouse:
-            events += _measure(workspace, workspace.warehouse, graph, schemas, synced)
+            with workspace.warehouse.held():
+                events += _measure(workspace, workspace.warehouse, graph, schemas, synced)
         workspace.embedded.append(events, run_id)
     else:
         synced.notes.append(
             "The catalog is a DataHub server, which your own ingestion loads. Nothing was written there."
         )
+    if schemas:
+        synced.profiled = record_profiles(workspace).tables
     return synced
 
 
@@ -135,49 +140,42 @@ def _build_times(graph: Graph) -> Iterator[Event]:
 
 def _measure(
     workspace: Workspace, warehouse: Warehouse, graph: Graph, schemas: Schemas, synced: Synced
-) -> list[Event]:
-    personal = _personal_columns(workspace, graph, schemas)
+) -> Iterator[Event]:
+    privacy = _privacy(workspace, graph, schemas)
+    # Where a source names a table that the project builds, DataHub keeps only the model.
     built = {node.urn for node in graph.nodes.values() if node.kind != "source"}
     stored = [
         node
         for node in graph.nodes.values()
         if node.relation in schemas and not (node.kind == "source" and node.urn in built)
     ]
-    events, failures = [], {}
-    with warehouse.held():
-        for done, node in enumerate(stored):
-            workspace.progress("Profiling tables", done, len(stored))
-            try:
-                measured = measure(warehouse, node, schemas[node.relation], personal.get(node.unique_id, ()))
-            except QueryFailed as error:
-                # Only the kind of error: the rest may quote a value.
-                failures[node.name] = shorten(str(error).partition(":")[0], 80)
-                continue
-            synced.profiled += 1
-            events.append(Event(node.urn, "datasetProfile", measured.profile))
-            if node.kind == "source" and measured.newest_row:
-                events.append(
-                    _operation(node.urn, clock.now(), measured.newest_row, f"max({measured.basis})")
-                )
-    if failures:
-        named = listing([f"{name} ({reason})" for name, reason in failures.items()])
-        synced.notes.append(f"{count(len(failures), 'table')} could not be read: {named}.")
-    return events
+    unreadable = []
+    for done, node in enumerate(stored):
+        workspace.progress("Measuring tables", done, len(stored))
+        columns = schemas[node.relation]
+        personal = {name for name in columns if privacy.covers(Column(node.unique_id, name.lower()))}
+        try:
+            measured = measure(warehouse, node, columns, personal)
+        except QueryFailed as error:
+            # Only the kind of error: the rest may quote a value.
+            unreadable.append(f"{node.name} ({shorten(str(error).partition(':')[0], 80)})")
+            continue
+        yield Event(node.urn, "datasetProfile", measured.profile)
+        if node.kind == "source" and measured.newest_row:
+            yield _operation(node.urn, clock.now(), measured.newest_row, f"max({measured.basis})")
+    if unreadable:
+        synced.notes.append(f"Could not be read, so not measured: {listing(unreadable)}.")
 
 
-def _personal_columns(workspace: Workspace, graph: Graph, schemas: Schemas) -> dict[str, set[str]]:
-    """By node: the columns that the catalog marks as personal data, and those made from them."""
+def _privacy(workspace: Workspace, graph: Graph, schemas: Schemas) -> Privacy:
     estate = snapshot(workspace, [Facet.COLUMNS, Facet.NAMES])
-    marked = [
+    tagged = [
         Column(unique_id, name)
         for unique_id, node in graph.nodes.items()
         if (asset := estate.asset(node.urn))
         for name in asset.personal_columns
     ]
-    personal: dict[str, set[str]] = {}
-    for column in [*marked, *Lineage(graph, schemas).downstream(marked)]:
-        personal.setdefault(column.node, set()).add(column.name)
-    return personal
+    return Privacy(Lineage(graph, schemas), tagged)
 
 
 def _operation(urn: str, observed: datetime, updated: datetime, basis: str) -> Event:

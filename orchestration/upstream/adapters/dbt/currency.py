@@ -23,6 +23,7 @@ _FOLDERS = {
 _TOP_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "package-lock.yml", ".dbtignore")
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".md", ".csv", ".jinja")
 _ENV_VAR = re.compile(rb"""env_var\(\s*['"](\w+)""")
+_ASKS_THE_WAREHOUSE = re.compile(rb"run_query|load_result|get_columns_in_relation|get_relation|load_relation")
 
 
 def project_files(root: Path, project: Json) -> list[Path]:
@@ -35,14 +36,18 @@ def project_files(root: Path, project: Json) -> list[Path]:
     return sorted(path for path in files if path.is_file())
 
 
-def fingerprint(root: Path, files: list[Path]) -> str:
-    """Changes with the files and the variables that they read, but not when the project is copied."""
+def fingerprint(root: Path, files: list[Path], last_run: str = "") -> str:
+    """Changes with the files and the variables that they read, but not when the project is copied.
+
+    Jinja that asks the warehouse may compile differently after each run, so then `last_run` counts too.
+    """
     total = hashlib.sha256()
     for path in files:
         # A seed can be huge, and what it holds does not change what dbt compiles.
         content = b"" if path.suffix == ".csv" else path.read_bytes()
         variables = [os.environ.get(name.decode()) for name in _ENV_VAR.findall(content)]
-        total.update(repr((os.path.relpath(path, root), variables, len(content))).encode() + content)
+        run = last_run if _ASKS_THE_WAREHOUSE.search(content) else ""
+        total.update(repr((os.path.relpath(path, root), variables, run, len(content))).encode() + content)
     return total.hexdigest()
 
 
@@ -94,4 +99,4 @@ def _matches_file(entry: Json, path: Path) -> bool:
         return False
     if entry["resource_type"] != "model":
         return True
-    return path.read_bytes().decode(errors="replace").split() == entry.get("raw_code", "").split()
+    return path.read_bytes().decode(errors="replace").split() == str(entry.get("raw_code", "")).split()

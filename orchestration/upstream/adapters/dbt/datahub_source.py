@@ -1,6 +1,7 @@
-"""Runs DataHub's own dbt source, and adds what a DataHub server would add to its output."""
+"""Runs DataHub's own dbt source, and completes its output for the embedded catalog."""
 
 import logging
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -20,7 +21,7 @@ from upstream.progress import Progress
 from upstream.serial import Json
 from upstream.spec.connections import DbtSettings
 from upstream.telemetry import turn_off_telemetry
-from upstream.text import shorten
+from upstream.text import listing, shorten
 
 Schemas = Mapping[Relation, Mapping[str, str]]
 
@@ -44,6 +45,11 @@ def extract(project: DbtProject, graph: Graph, schemas: Schemas | None, progress
         catalog = _catalog(graph, schemas)
     if catalog is None:
         notes.append("Columns come from the project's YAML and SQL. `dbt docs generate` gives them all.")
+    if not project.settings.use_identifiers and (renamed := _sources_stored_under_other_names(graph)):
+        notes.append(
+            f"DataHub finds no column lineage from a source whose `identifier` is not its name: "
+            f"{listing(renamed)}. Set connections.dbt.use_identifiers to name such sources by their tables."
+        )
     with tempfile.TemporaryDirectory(prefix="upstream-sync-") as folder:
 
         def saved(name: str, artifact: Json) -> str:
@@ -56,6 +62,8 @@ def extract(project: DbtProject, graph: Graph, schemas: Schemas | None, progress
             "run_results_paths": [saved(f"run-{n}.json", run) for n, run in enumerate(project.runs())],
         }
         records = list(_run_source(recipe, progress))
+    _file_schema_clauses(records)
+    _classify_sized_types(records)
     return Extracted([*records, *_siblings(graph, project.settings)], notes)
 
 
@@ -67,6 +75,17 @@ def record(urn: str, aspect: str, value: Json) -> Json:
         "aspectName": aspect,
         "aspect": {"json": value},
     }
+
+
+def values_of(records: list[Json], aspect: str) -> Iterator[tuple[str, Json]]:
+    for sent in records:
+        if sent["aspectName"] == aspect and sent["changeType"] == "UPSERT":
+            yield sent["entityUrn"], sent["aspect"]["json"]
+
+
+def _sources_stored_under_other_names(graph: Graph) -> list[str]:
+    sources = (node for node in graph.nodes.values() if node.kind == "source")
+    return [node.name for node in sources if node.name.lower() != node.relation.name.lower()]
 
 
 def _recipe(graph: Graph, settings: DbtSettings) -> Json:
@@ -130,6 +149,30 @@ def _catalog(graph: Graph, schemas: Schemas) -> Json:
                 },
             }
     return catalog
+
+
+def _file_schema_clauses(records: list[Json]) -> None:
+    """The source lists an enforced dbt contract's columns under data quality, though they are its schema."""
+    on_schema = {
+        urn
+        for urn, info in values_of(records, "assertionInfo")
+        if (info.get("customAssertion") or {}).get("scope") == "DATASET_SCHEMA"
+    }
+    for _, contract in values_of(records, "dataContractProperties"):
+        clauses = contract.get("dataQuality") or []
+        contract["schema"] = [clause for clause in clauses if clause["assertion"] in on_schema]
+        contract["dataQuality"] = [clause for clause in clauses if clause["assertion"] not in on_schema]
+
+
+def _classify_sized_types(records: list[Json]) -> None:
+    """For DuckDB the source knows `decimal`, but gives `DECIMAL(18,2)` no type."""
+    from datahub.ingestion.source.sql.sql_types import resolve_sql_type
+
+    for _, schema in values_of(records, "schemaMetadata"):
+        for field in schema["fields"]:
+            bare = re.sub(r"\(.*\)$", "", field["nativeDataType"]).lower()
+            if "com.linkedin.schema.NullType" in field["type"]["type"] and (found := resolve_sql_type(bare)):
+                field["type"] = {"type": {f"com.linkedin.schema.{found.RECORD_SCHEMA.name}": {}}}
 
 
 def _siblings(graph: Graph, settings: DbtSettings) -> Iterator[Json]:

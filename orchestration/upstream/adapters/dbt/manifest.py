@@ -48,7 +48,7 @@ def graph_of(manifest: Json, settings: DbtSettings) -> Graph:
 def _node(entry: Json, groups: Json, settings: DbtSettings) -> Node:
     config = entry.get("config") or {}
     stored_as = entry.get("alias") or entry.get("identifier") or entry["name"]
-    group = groups.get(entry.get("group") or config.get("group"))
+    group = groups.get(entry.get("group") or config.get("group") or "")
     is_source = entry["resource_type"] == "source"
     patch_path = (entry.get("patch_path") or "").rpartition("://")[2]
     return Node(

@@ -25,9 +25,12 @@ from upstream.ports.dbt import Graph, Invocation
 from upstream.serial import Json, digest
 from upstream.spec.connections import DbtSettings
 from upstream.telemetry import TELEMETRY_OFF
+from upstream.text import shorten
 
 MAX_SECONDS = 6 * 3600
 SHOWN_LINES = 12
+CONNECT_ATTEMPTS = 5
+"""dbt-duckdb doubles its wait for a writer's lock each time, which makes half a minute."""
 _FINGERPRINT = "upstream_fingerprint"
 
 
@@ -71,11 +74,12 @@ class DbtProject:
         files = currency.project_files(self.root, read_project(self.root))
         if obstacle := self.why_dbt_cannot_run():
             return self._manifest_as_found(files, obstacle)
-        runs = self.runs()
-        variables = (runs[-1]["args"].get("vars") if runs else None) or {}
+        last_run = [{"metadata": {}, "args": {}}, *self.runs()][-1]
+        variables = last_run["args"].get("vars") or {}
         profiles = self.target.profiles_dir / "profiles.yml"
         place = [currency.fingerprint(profiles.parent, [profiles]), self.target.profile, self.target.name]
-        fingerprint = digest([currency.fingerprint(self.root, files), place, variables])
+        content = currency.fingerprint(self.root, files, last_run["metadata"].get("generated_at", ""))
+        fingerprint = digest([content, place, variables])
         if self._manifest is None or self._manifest["metadata"][_FINGERPRINT] != fingerprint:
             self.work_dir.mkdir(parents=True, exist_ok=True)
             with FileLock(self.work_dir / "manifest.lock"):
@@ -110,9 +114,21 @@ class DbtProject:
         if kept and kept["metadata"].get(_FINGERPRINT) == fingerprint:
             return kept
         outdated = kept["metadata"].get("invocation_id") if kept else None
-        manifest = self._left_by_a_build(files, outdated) or self._compile(variables)
+        try:
+            manifest = self._left_by_a_build(files, outdated) or self._compile(variables)
+        except ServiceFailed as error:
+            return self._manifest_despite(error, files, fingerprint)
         manifest["metadata"][_FINGERPRINT] = fingerprint
         write_artifact(path, manifest)
+        return manifest
+
+    def _manifest_despite(self, error: ServiceFailed, files: list[Path], fingerprint: str) -> Json:
+        """With the warehouse out of reach, a current manifest still has all but some compiled SQL."""
+        manifest = read_if_sound(self.users_target_path / "manifest.json", "nodes", "sources")
+        if manifest is None or not currency.is_current(manifest, self.root, files):
+            raise error
+        self.caveat = f"Some models may lack column lineage, because {shorten(str(error), 400)}"
+        manifest["metadata"][_FINGERPRINT] = fingerprint
         return manifest
 
     def _left_by_a_build(self, files: list[Path], outdated: str | None) -> Json | None:
@@ -166,6 +182,7 @@ class DbtProject:
             return self.target.profiles_dir
         output = dict(self.target.unrendered)
         if file.exists():
+            output["retries"] = {"connect_attempts": CONNECT_ATTEMPTS}
             output["config_options"] = {**(output.get("config_options") or {}), "access_mode": "READ_ONLY"}
         else:
             output["path"] = str(scratch / file.name)

@@ -1,9 +1,9 @@
 """Fits what the dbt source sends to what the catalog already holds."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from upstream import urns
-from upstream.adapters.dbt.datahub_source import record
+from upstream.adapters.dbt.datahub_source import record, values_of
 from upstream.ports.catalog import Catalog
 from upstream.serial import Json
 
@@ -20,7 +20,7 @@ def credit_teams(records: list[Json], catalog: Catalog) -> None:
         for name in filter(None, (urns.name(urn), info.get("email"), info.get("displayName"))):
             teams[_folded(name)] = urn
     users = {urn for urn, _ in catalog.scan("corpuser", [])} if teams else set()
-    for _, ownership in _values(records, "ownership"):
+    for _, ownership in values_of(records, "ownership"):
         for entry in ownership["owners"]:
             if urns.entity_type(entry["owner"]) == "corpuser" and entry["owner"] not in users:
                 entry["owner"] = teams.get(_folded(urns.name(entry["owner"])), entry["owner"])
@@ -28,7 +28,7 @@ def credit_teams(records: list[Json], catalog: Catalog) -> None:
 
 def keep_contract_clauses(records: list[Json], catalog: Catalog, synced: Collection[str]) -> None:
     """A dataset has one contract, so dbt's shares it with the clauses that others added."""
-    sent = dict(_values(records, _CONTRACT))
+    sent = dict(values_of(records, _CONTRACT))
     for (urn, _), stored in catalog.read((urn, _CONTRACT) for urn in sent).items():
         for kind, clauses in _clauses_of_others(stored.value, synced).items():
             own = sent[urn].setdefault(kind, [])
@@ -52,12 +52,6 @@ def removals(records: list[Json], catalog: Catalog, synced: Collection[str]) -> 
 def _clauses_of_others(contract: Json, synced: Collection[str]) -> dict[str, list[Json]]:
     found = {kind: [c for c in contract.get(kind) or () if c["assertion"] not in synced] for kind in _CLAUSES}
     return {kind: clauses for kind, clauses in found.items() if clauses}
-
-
-def _values(records: list[Json], aspect: str) -> Iterator[tuple[str, Json]]:
-    for sent in records:
-        if sent["aspectName"] == aspect and sent["changeType"] == "UPSERT":
-            yield sent["entityUrn"], sent["aspect"]["json"]
 
 
 def _folded(name: str) -> str:

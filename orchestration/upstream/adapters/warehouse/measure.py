@@ -34,7 +34,7 @@ def measure(
     ranged = [
         name
         for name, native in columns.items()
-        if name.lower() not in personal and (_NUMBER.fullmatch(native) or _TIME.fullmatch(native))
+        if name not in personal and (_NUMBER.fullmatch(native) or _TIME.fullmatch(native))
     ]
     wanted = {("count", ""): "count(*)"}
     wanted |= {("count", name): f"count({_quoted(name)})" for name in columns}
