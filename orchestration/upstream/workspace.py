@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Self
 
 from upstream.errors import BadInput
 from upstream.ports.catalog import Catalog
+from upstream.ports.repository import Authorship
 from upstream.ports.state import State
+from upstream.ports.validator import Validator
 from upstream.ports.warehouse import Warehouse
 from upstream.progress import Progress, silent
 from upstream.spec import Connections, Spec, load_spec
@@ -107,6 +109,20 @@ class Workspace:
         from upstream.adapters.warehouse import open_warehouse
 
         return open_warehouse(self.dbt)
+
+    @cached_property
+    def authorship(self) -> Authorship | None:
+        if self.dbt is None:
+            return None
+        from upstream.adapters.authorship import GitAuthorship
+
+        return GitAuthorship(self.dbt.root)
+
+    @property
+    def validator(self) -> Validator:
+        from upstream.adapters.validator import validate
+
+        return validate
 
     @cached_property
     def effectors(self) -> "dict[str, Effector]":

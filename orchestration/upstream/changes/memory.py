@@ -40,7 +40,7 @@ class Memory:
                 f"Fix it at the source: {change.summary}"
             )
         if plan := self._unknown.get(change.id):
-            return f"Plan {plan} may have written this, and a person removed it. Run `upstream settle {plan} {change.id}`."
+            return f"A person may have removed this after a write. Run `upstream settle {plan} {change.id}`."
         return None
 
     def _learn(self, receipt: Receipt) -> None:

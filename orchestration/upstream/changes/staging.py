@@ -64,7 +64,8 @@ def preview(changes: Sequence[Change], stored: dict[AspectKey, Stored]) -> dict[
             continue
         if outcome == "written":
             staging.stage(change)
-        results.update({(change.slot.target, RUN_EVENT): event for event in change.events})
+        if change.events:
+            results[change.slot.target, RUN_EVENT] = change.events[-1]
     return staging.staged | results
 
 

@@ -59,7 +59,7 @@ class Terminal:
         """Prints for a person. Standard output is left alone where a program reads it."""
         self._end_bar()
         for renderable in renderables:
-            self._console.print(renderable)
+            self._console.print(renderable, crop=False)
 
     def note(self, message: str) -> None:
         self._end_bar()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from upstream import urns
 from upstream.estate.entity import Assertion, Entity, Field, Incident, Run
+from upstream.estate.facets import TEXT_ASPECTS
 
 if TYPE_CHECKING:
     from upstream.estate.estate import Estate
@@ -14,13 +15,15 @@ Item = TypeVar("Item")
 SIGNATURE = re.compile(r"\((Drafted|Inherited) by Upstream\b.*\)$", re.DOTALL)
 """How a text that Upstream wrote ends. A person who deletes the note adopts the text."""
 
+_DOCUMENTATION = (("documentation", "documentation"), ("upstream_documentation", "documentation"))
 _PERSONAL = re.compile(r"(?<![a-z])(pii|phi|gdpr|sensitive|personal(ly)?)(?![a-z])", re.IGNORECASE)
 
 
 class Description(NamedTuple):
     text: str
     urn: str
-    """The sibling that holds it."""
+    aspect: str
+    """Where the text is held."""
     by_upstream: bool
 
 
@@ -34,6 +37,11 @@ class Column(NamedTuple):
     blanked: bool
     """A person saved an empty description, which hides the ingested one."""
     labels: tuple[str, ...]
+
+    @property
+    def spelling(self) -> str:
+        """Its name in the source's letter case."""
+        return self.name if "[" in self.field.path else self.field.path
 
 
 class Asset:
@@ -96,17 +104,20 @@ class Asset:
     @property
     def description(self) -> Description | None:
         """What readers see: edited text, then ingested text, then documentation."""
-        for source in ("edited_text", "ingested_text", "documentation", "upstream_documentation"):
+        ingested, edited = TEXT_ASPECTS[self.type]
+        for fact, aspect in (("edited_text", edited), ("ingested_text", ingested), *_DOCUMENTATION):
             for member in self.members:
-                if text := getattr(member, source):
-                    return Description(text, member.urn, source == "upstream_documentation" or _signed(text))
+                if text := getattr(member, fact):
+                    return Description(
+                        text, member.urn, aspect or "", fact == "upstream_documentation" or _signed(text)
+                    )
         return None
 
     @property
     def columns(self) -> dict[str, Column]:
         """By name. Worked out on each use, so hold on to it."""
-        edits: dict[str, tuple[str, str]] = {}
-        ingested: dict[str, tuple[str, str]] = {}
+        edits: dict[str, Description] = {}
+        ingested: dict[str, Description] = {}
         labels: dict[str, tuple[str, ...]] = {}
         stored: dict[str, tuple[str, Field]] = {}
         for member in self.members:
@@ -115,19 +126,20 @@ class Asset:
                 stored.setdefault(name, (member.urn, field))
                 if field.labels:
                     labels[name] = labels.get(name, ()) + field.labels
-                if field.description:
-                    ingested.setdefault(name, (field.description, member.urn))
+                if field.description and name not in ingested:
+                    ingested[name] = _described(field.description, member.urn, "schemaMetadata")
             for edit in member.field_edits:
                 name = urns.column_name(edit.path)
                 labels[name] = labels.get(name, ()) + edit.labels
-                if edit.description is not None and not edits.get(name, ("",))[0]:
-                    edits[name] = (edit.description.strip(), member.urn)
+                if edit.description is not None and not (name in edits and edits[name].text):
+                    edits[name] = _described(edit.description.strip(), member.urn, "editableSchemaMetadata")
         columns = {}
         for name, (holder, field) in stored.items():
-            text, urn = edits.get(name) or ingested.get(name) or self._column_documentation(name)
-            description = Description(text, urn, _signed(text)) if text else None
-            blanked = name in edits and not text
-            columns[name] = Column(name, holder, field, description, blanked, labels.get(name, ()))
+            shown = edits.get(name) or ingested.get(name) or self._column_documentation(name)
+            blanked = shown is not None and not shown.text
+            columns[name] = Column(
+                name, holder, field, None if blanked else shown, blanked, labels.get(name, ())
+            )
         return columns
 
     @property
@@ -136,7 +148,7 @@ class Asset:
         return {
             name
             for name, column in self.columns.items()
-            if any(_PERSONAL.search(f"{urns.name(urn)} {self.estate.name_of(urn)}") for urn in column.labels)
+            if any(is_personal(f"{urns.name(urn)} {self.estate.name_of(urn)}") for urn in column.labels)
         }
 
     @property
@@ -156,14 +168,23 @@ class Asset:
     def _about(self) -> list[Entity]:
         return [found for member in self.members for found in self.estate.about(member.urn)]
 
-    def _column_documentation(self, name: str) -> tuple[str, str]:
+    def _column_documentation(self, name: str) -> Description | None:
         for member in self.members:
-            if text := member.field_documentation.get(name):
-                return text, member.urn
-        return "", ""
+            if field := member.documented_fields.get(name):
+                return _described(field.documentation, field.urn, "documentation")
+        return None
 
     def _not_removed(self, linked: list[str]) -> list[str]:
         return _distinct([urn for urn in linked if not self.estate.is_removed(urn)]) if linked else linked
+
+
+def is_personal(label: str) -> bool:
+    """Whether the name of a tag or term marks personal data."""
+    return _PERSONAL.search(label) is not None
+
+
+def _described(text: str, urn: str, aspect: str) -> Description:
+    return Description(text, urn, aspect, _signed(text))
 
 
 def _signed(text: str) -> bool:

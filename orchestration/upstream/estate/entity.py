@@ -96,7 +96,7 @@ class Entity:
 
     fields: tuple[Field, ...] = ()
     field_edits: tuple[FieldEdit, ...] = ()
-    field_documentation: Mapping[str, str] = MappingProxyType({})
+    documented_fields: Mapping[str, "Entity"] = MappingProxyType({})
 
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()

@@ -123,9 +123,9 @@ class Estate:
     def _attach_field(self, field: Entity) -> None:
         parent_urn, path = urns.split_field(field.urn)
         if field.documentation and not field.removed and (parent := self.entities.get(parent_urn)):
-            parent.field_documentation = {
-                **parent.field_documentation,
-                urns.column_name(path): field.documentation,
+            parent.documented_fields = {
+                **parent.documented_fields,
+                urns.column_name(path): field,
             }
 
 

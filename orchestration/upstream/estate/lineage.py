@@ -27,6 +27,8 @@ class ColumnEdge(NamedTuple):
     transform: str
     stated_by: str
     """The entity whose aspect holds the edge."""
+    field: str
+    """The source as that aspect spells it."""
 
 
 class Statement(NamedTuple):
@@ -85,11 +87,11 @@ class Lineage:
         ending, starting = defaultdict(list), defaultdict(list)
         for member in (member for asset in self._estate.assets for member in asset.members):
             for link in member.column_links:
-                sources = [self._column(urn) for urn in link.upstreams]
+                sources = [(self._column(urn), urn) for urn in link.upstreams]
                 for target in map(self._column, link.downstreams):
-                    for source in sources:
+                    for source, field in sources:
                         if source.urn != target.urn:
-                            edge = ColumnEdge(source, target, link.transform, member.urn)
+                            edge = ColumnEdge(source, target, link.transform, member.urn, field)
                             ending[target.urn].append(edge)
                             starting[source.urn].append(edge)
         return ending, starting

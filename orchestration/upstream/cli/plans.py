@@ -1,0 +1,52 @@
+"""`plan`, `plans`, `show` and `undo`."""
+
+import click
+
+from upstream import clock
+from upstream.changes.plan import Plan
+from upstream.changes.wording import plan_markdown
+from upstream.cli.options import with_terminal
+from upstream.cli.plan_views import plan_list_view, plan_view
+from upstream.cli.terminal import Terminal
+from upstream.workflows import planning
+from upstream.workflows import undo as undoing
+from upstream.workflows.plans import history_of, list_plans, load_plan
+
+
+@click.command()
+@with_terminal("markdown")
+def plan(terminal: Terminal) -> None:
+    """Propose grounded fixes. Nothing is written until the plan is approved and applied."""
+    _print(terminal, planning.plan(terminal.workspace), full=False)
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many to list.")
+@with_terminal()
+def plans(terminal: Terminal, limit: int) -> None:
+    """List plans, newest first."""
+    terminal.answer(list_plans(terminal.workspace, limit), plan_list_view)
+
+
+@click.command()
+@click.argument("plan")
+@with_terminal("markdown")
+def show(terminal: Terminal, plan: str) -> None:
+    """Show PLAN in full. Name it by id, by the start of one, or as `latest`."""
+    _print(terminal, load_plan(terminal.workspace, plan), full=True)
+
+
+@click.command()
+@click.argument("plan")
+@with_terminal("markdown")
+def undo(terminal: Terminal, plan: str) -> None:
+    """Plan the reverse of what PLAN wrote. The new plan needs its own approval."""
+    _print(terminal, undoing.undo(terminal.workspace, plan), full=False)
+
+
+def _print(terminal: Terminal, plan: Plan, *, full: bool) -> None:
+    if terminal.format == "markdown":
+        terminal.write(plan_markdown(plan))
+    else:
+        state = history_of(terminal.workspace, plan.id).status(clock.now())
+        terminal.answer(plan, lambda plan: plan_view(plan, full=full, state=state))

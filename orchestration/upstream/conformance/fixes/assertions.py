@@ -1,0 +1,180 @@
+"""Assertions and schema contracts, each run against the data and written with its result."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from upstream import clock, urns
+from upstream.changes.catalog_changes import add_assertion, add_to_contract, own_urn, run_event
+from upstream.changes.plan import Change, Evidence
+from upstream.conformance.expectations import HAS_COLUMNS, Expectation, assertion_info
+from upstream.conformance.fixes.grounds import Grounds, NeedsPerson
+from upstream.conformance.requirements import VERDICTS
+from upstream.estate import Assertion, Asset
+from upstream.estate.assertions import SCHEMA
+from upstream.estate.asset import is_personal
+from upstream.ports.dbt import Node
+from upstream.ports.warehouse import Warehouse
+from upstream.serial import Json, digest
+from upstream.text import count
+
+if TYPE_CHECKING:
+    from upstream.conformance.fixes.deriving import Table
+
+_FIELD_TYPES = {
+    r"\[\]|ARRAY": "Array",
+    r"^(STRUCT|MAP|JSON)": "Record",
+    r"^BOOL": "Boolean",
+    r"^DATE$": "Date",
+    r"TIME|INTERVAL": "Time",
+    r"INT|DECIMAL|NUMERIC|DOUBLE|FLOAT|REAL": "Number",
+    r"BLOB|BYTEA": "Bytes",
+}
+
+
+def fix_count(asset: Asset, least: int, grounds: Grounds) -> list[Change]:
+    needed = least - len(_have_run(asset))
+    table = _table(asset, grounds)
+    changes = list(islice(_passing(asset, table, _candidates(asset, table, grounds), grounds), needed))
+    if len(changes) < needed:
+        raise NeedsPerson(
+            f"It needs {count(needed, 'more assertion')}, and the data supports {len(changes)} new ones."
+        )
+    return changes
+
+
+def fix_scopes(asset: Asset, scopes: tuple[str, ...], grounds: Grounds) -> list[Change]:
+    covered = {assertion.scope for assertion in _have_run(asset)}
+    table = _table(asset, grounds)
+    candidates = _candidates(asset, table, grounds)
+    changes = []
+    for scope in dict.fromkeys(scope for scope in scopes if scope not in covered):
+        change = next(
+            _passing(asset, table, (each for each in candidates if each.scope == scope), grounds), None
+        )
+        if change is None:
+            raise NeedsPerson(f"The data suggests no new assertion of scope {scope}.")
+        changes.append(change)
+    return changes
+
+
+def fix_schema_contract(asset: Asset, _: bool, grounds: Grounds) -> list[Change]:
+    contracts = sorted(asset.contracts, key=lambda entity: (entity.pending, entity.urn))
+    if contracts and contracts[0].pending:
+        raise NeedsPerson("It has a contract that is still pending, which its authors must activate.")
+    table = _table(asset, grounds)
+    of_schema = [each for each in table.candidates(()) if each.scope == SCHEMA]
+    if (assertion := next(_passing(asset, table, of_schema, grounds), None)) is None:
+        raise NeedsPerson(
+            "The schema assertion for it was rejected, reverted or is there without a contract."
+        )
+    summary = f"Put the schema of {asset.label} under contract."
+    existing = contracts[0].urn if contracts else None
+    return [assertion, add_to_contract(asset.urn, existing, "schema", assertion, summary, assertion.evidence)]
+
+
+def require_data(asset: Asset, grounds: Grounds) -> tuple[Node, Warehouse]:
+    """Raises unless the asset's data can be queried."""
+    if (node := grounds.node(asset)) is None:
+        why = (
+            "it is not in the dbt project" if grounds.graph else "the spec names no `connections.dbt_project`"
+        )
+        raise NeedsPerson(f"Assertions are derived from the data, and {why}.")
+    if (warehouse := grounds.open_warehouse()) is None:
+        raise NeedsPerson(
+            "Assertions are derived from the data, and Upstream cannot query this kind of warehouse."
+        )
+    return node, warehouse
+
+
+def _table(asset: Asset, grounds: Grounds) -> "Table":
+    from upstream.conformance.fixes.deriving import Table  # sqlglot is slow to import.
+
+    node, warehouse = require_data(asset, grounds)
+    if not (types := warehouse.columns([node.relation]).get(node.relation)):
+        raise NeedsPerson(f"{'.'.join(node.relation)} is not in the warehouse. Run `dbt build`.")
+    return Table(warehouse, node.relation, types, grounds.validator)
+
+
+def _candidates(asset: Asset, table: "Table", grounds: Grounds) -> list[Expectation]:
+    """Those on columns that no assertion watches come first."""
+    node, _ = require_data(asset, grounds)
+    personal = asset.personal_columns | {
+        name.lower()
+        for name, column in node.columns.items()
+        if any(
+            map(
+                is_personal,
+                [*(column.get("tags") or ()), *(k for k, v in (column.get("meta") or {}).items() if v)],
+            )
+        )
+    }
+    if any(is_personal(f"{urn} {asset.estate.name_of(urn)}") for urn in asset.tags):
+        personal |= {name.lower() for name in table.types}
+    watched = {assertion.column for assertion, _ in asset.assertions if assertion.column}
+    return sorted(table.candidates(personal), key=lambda each: (each.column or "").lower() in watched)
+
+
+def _passing(
+    asset: Asset, table: "Table", candidates: Iterable[Expectation], grounds: Grounds
+) -> Iterator[Change]:
+    """Runs candidates as they are asked for. Those that are there already are passed over."""
+    for expectation in candidates:
+        urn = own_urn("assertion", asset.urn, expectation.type, digest(expectation.kwargs))
+        is_there = urn in asset.estate.entities and not asset.estate.is_removed(urn)
+        if not is_there and (rows := table.passes(expectation)) is not None:
+            change = _assertion(asset, urn, expectation, table, rows)
+            if not grounds.memory.objection(change):
+                yield change
+
+
+def _assertion(asset: Asset, urn: str, expectation: Expectation, table: "Table", rows: int) -> Change:
+    column = asset.columns.get((expectation.column or "").lower())
+    field = urns.field(column.urn, column.field.path) if column else None
+    info = assertion_info(
+        expectation, asset.urn, field or (expectation.column and urns.field(asset.urn, expectation.column))
+    )
+    if expectation.type == HAS_COLUMNS:
+        del info["customAssertion"]
+        info |= {"type": "DATA_SCHEMA", "schemaAssertion": _schema_assertion(asset, table.types)}
+    figures: Json = {
+        "rows": rows,
+        "rows_validated_by_great_expectations": len(table.sample.rows),
+        "violations": 0,
+    }
+    evidence = Evidence(
+        source="warehouse", statement=f"In all of {asset.label}, {expectation}.", measured=figures
+    )
+    result = run_event(urn, asset.urn, clock.now(), "SUCCESS", figures)
+    return add_assertion(
+        asset.urn, urn, info, [result], f"Assert of {asset.label} that {expectation}.", [evidence]
+    )
+
+
+def _schema_assertion(asset: Asset, types: dict[str, str]) -> Json:
+    """Added columns break nobody, so the table may be a superset."""
+    fields = [
+        {"fieldPath": name, "nativeDataType": native, "type": {"type": {_field_type(native): {}}}}
+        for name, native in types.items()
+    ]
+    schema = {
+        "schemaName": urns.name(asset.urn),
+        "platform": urns.parts(asset.urn)[0],
+        "version": 0,
+        "hash": "",
+        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+        "fields": fields,
+    }
+    return {"entity": asset.urn, "schema": schema, "compatibility": "SUPERSET"}
+
+
+def _field_type(native: str) -> str:
+    kind = next(
+        (kind for pattern, kind in _FIELD_TYPES.items() if re.search(pattern, native.upper())), "String"
+    )
+    return f"com.linkedin.schema.{kind}Type"
+
+
+def _have_run(asset: Asset) -> list[Assertion]:
+    return [assertion for assertion, run in asset.assertions if run and run.result in VERDICTS]

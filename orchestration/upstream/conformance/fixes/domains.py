@@ -1,0 +1,67 @@
+"""Finding a domain, from lineage and from containers."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from upstream.changes.catalog_changes import link
+from upstream.changes.plan import Change, Evidence
+from upstream.conformance.fixes.grounds import Grounds, NeedsPerson
+from upstream.conformance.fixes.opinions import Opinion, agreed, evidence_for, from_lineage
+from upstream.estate import Asset, Entity
+from upstream.text import listing
+
+
+def fix_domain(asset: Asset, _: bool, grounds: Grounds) -> list[Change]:
+    opinions = [
+        *_from_containers(asset, grounds),
+        *from_lineage(
+            asset, grounds, lambda other: _held(other.members, grounds), "domains", "is in the domain"
+        ),
+    ]
+    if not opinions:
+        raise NeedsPerson("Neither its lineage nor its container points to a domain.")
+    domain, *others = sorted(agreed(opinions, grounds))
+    name = grounds.estate.name_of
+    if others:
+        raise NeedsPerson(
+            f"Its neighbours are in several domains: {listing([name(d) for d in (domain, *others)])}."
+        )
+    summary = f"Put {asset.label} in the domain {name(domain)}."
+    return [link("domain", asset.urn, domain, summary, evidence_for(domain, opinions))]
+
+
+def _from_containers(asset: Asset, grounds: Grounds) -> Iterator[Opinion]:
+    """For each sibling, the nearest container around it that has a domain."""
+    for member in asset.members:
+        chain = [member]
+        while (outer := grounds.estate.entities.get(chain[-1].container or "")) and outer not in chain:
+            if outer.removed:
+                break
+            chain.append(outer)
+            if domains := _held([outer], grounds):
+                yield _container_opinion(chain, set(domains), grounds)
+                break
+
+
+def _container_opinion(chain: list[Entity], domains: set[str], grounds: Grounds) -> Opinion:
+    name = grounds.estate.name_of
+
+    def fact(inner: Entity, aspect: str, outer: str) -> Evidence:
+        statement = f"{name(inner.urn)} is in the {aspect.removesuffix('s')} {name(outer)}."
+        return Evidence(source="container", statement=statement, urn=inner.urn, aspect=aspect, mentions=outer)
+
+    def evidence(domain: str) -> list[Evidence]:
+        nesting = [fact(inner, "container", outer.urn) for inner, outer in pairwise(chain)]
+        return [*nesting, fact(chain[-1], "domains", domain)]
+
+    return Opinion(f"the container {name(chain[-1].urn)}", domains, evidence)
+
+
+def _held(entities: list[Entity], grounds: Grounds) -> dict[str, str]:
+    estate = grounds.estate
+    return {
+        urn: entity.urn
+        for entity in reversed(entities)
+        for urn in entity.domains
+        if urn in estate.entities and not estate.is_removed(urn) and not grounds.memory.wrote(entity.urn, urn)
+    }

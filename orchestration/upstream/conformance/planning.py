@@ -1,0 +1,154 @@
+"""Choosing what to propose: fixes in order of priority, each priced by simulation, up to the cap."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from upstream.changes.plan import Change, Leftover, Price
+from upstream.changes.staging import keys_of, preview
+from upstream.conformance.fixes import FROM_DATA, FROM_METADATA, JUDGEMENTS, Fix, Grounds, NeedsPerson
+from upstream.conformance.fixes.assertions import require_data
+from upstream.conformance.forecast import simulate
+from upstream.conformance.scoring import Result, Scorecard
+from upstream.estate import Facet
+from upstream.impact.priority import Priorities, total
+from upstream.ports.catalog import AspectKey, Stored
+from upstream.ports.warehouse import QueryFailed
+from upstream.progress import Progress
+
+Read = Callable[[list[AspectKey]], dict[AspectKey, Stored]]
+
+
+@dataclass
+class Proposal:
+    changes: list[Change] = field(default_factory=list)
+    left_for_people: list[Leftover] = field(default_factory=list)
+    held_back: int = 0
+    not_examined: int = 0
+
+
+def facets_for_fixes(card: Scorecard) -> set[Facet]:
+    violated = {name for result in card.results.values() for name in result.violated}
+    fixes = FROM_METADATA | FROM_DATA
+    return {facet for name in violated & fixes.keys() for facet in fixes[name][1]}
+
+
+class Planner:
+    def __init__(self, card: Scorecard, grounds: Grounds, read: Read) -> None:
+        self._card, self._grounds, self._read = card, grounds, read
+        self._cap = card.spec.policies.max_proposals_per_run
+        self._proposal = Proposal()
+        self._stored: dict[AspectKey, Stored | None] = {}
+
+    def propose(self, progress: Progress) -> Proposal:
+        priorities = Priorities(self._card.estate)
+        short = [result for result in self._card.results.values() if result.violated]
+        ranked = sorted(
+            ((total(priorities.factors(result.asset, result.standing)), result) for result in short),
+            key=lambda pair: -pair[0],
+        )
+        found = []
+        for done, (_, result) in enumerate(ranked):
+            progress("Looking for evidence", done, len(ranked))
+            found.append(self._from_metadata(result))
+        # One read for the slots that will probably be priced, in place of one for each.
+        likely = (change for fixes in found for changes in fixes.values() for change in changes)
+        self._slots(list(islice(likely, self._cap)))
+        for (priority, result), fixes in zip(ranked, found, strict=True):
+            progress("Pricing changes", len(self._proposal.changes), self._cap)
+            self._mend(result, priority, fixes)
+        position = {result.asset.urn: index for index, (_, result) in enumerate(ranked)}
+        self._proposal.left_for_people.sort(key=lambda leftover: position[leftover.urn])
+        return self._proposal
+
+    @property
+    def _room(self) -> int:
+        return self._cap - len(self._proposal.changes)
+
+    def _from_metadata(self, result: Result) -> dict[str, list[Change]]:
+        fixes = {}
+        for name in result.violated:
+            outcome = result.outcomes[name]
+            if outcome.status == "unknown" and name not in FROM_DATA:
+                self._leave(result, name, f"{outcome.reason} Ingest that from the source.")
+            elif name in JUDGEMENTS:
+                self._leave(result, name, f"{outcome.reason} {JUDGEMENTS[name]}")
+            elif name in FROM_METADATA:
+                fixes[name] = self._attempt(result, name, FROM_METADATA[name][0])
+        return fixes
+
+    def _mend(self, result: Result, priority: float, fixes: dict[str, list[Change]]) -> None:
+        """Each fix is priced on top of those already taken for the asset."""
+        taken: list[Change] = []
+        now, score = result, self._card.total.score
+        for name in (*fixes, *(name for name in FROM_DATA if name in result.violated)):
+            if name not in now.violated:
+                continue
+            changes = fixes[name] if name in fixes else self._from_data(now, name)
+            if not changes or not self._fits(now, name, changes):
+                continue
+            forecast = simulate(
+                self._card, preview([*taken, *changes], self._slots([*taken, *changes])), [now.asset.urn]
+            )
+            after = forecast.touched[now.asset.urn]
+            mended = [
+                n
+                for n in now.violated
+                if after and n in after.outcomes and after.outcomes[n].status == "passed"
+            ]
+            gain = (forecast.score or 0) - (score or 0)
+            if after is None or not mended or gain <= 0:
+                moved = (
+                    f" It would move the asset to {after.tier.name}."
+                    if after and after.tier is not now.tier
+                    else ""
+                )
+                self._leave(now, name, f"The fix would not raise the score.{moved} ({changes[0].summary})")
+                continue
+            price = Price(fixes=tuple(mended), score_gain=gain / len(changes), priority=priority)
+            taken += changes
+            self._proposal.changes += [change.model_copy(update={"price": price}) for change in changes]
+            now, score = after, forecast.score
+
+    def _from_data(self, result: Result, name: str) -> list[Change]:
+        if self._room:
+            return self._attempt(result, name, FROM_DATA[name][0])
+        try:
+            require_data(result.asset, self._grounds)
+            self._proposal.not_examined += 1
+        except NeedsPerson as reason:
+            self._leave(result, name, str(reason))
+        return []
+
+    def _attempt(self, result: Result, name: str, fix: Fix) -> list[Change]:
+        try:
+            changes = fix(result.asset, getattr(result.tier.requirements, name), self._grounds)
+            if objection := next(filter(None, map(self._grounds.memory.objection, changes)), None):
+                raise NeedsPerson(objection)
+        except NeedsPerson as reason:
+            self._leave(result, name, str(reason))
+        except QueryFailed as error:
+            self._leave(result, name, f"Its data could not be read: {error}")
+        else:
+            return changes
+        return []
+
+    def _fits(self, result: Result, name: str, changes: list[Change]) -> bool:
+        if 0 < self._cap < len(changes):
+            reason = f"The fix takes {len(changes)} changes together. Raise `max_proposals_per_run` to that."
+            self._leave(result, name, reason)
+        if len(changes) > self._room:
+            self._proposal.held_back += len(changes)
+        return len(changes) <= self._room
+
+    def _slots(self, changes: Sequence[Change]) -> dict[AspectKey, Stored]:
+        keys = keys_of(changes)
+        if unread := [key for key in keys if key not in self._stored]:
+            self._stored |= dict.fromkeys(unread) | self._read(unread)
+        return {key: stored for key in keys if (stored := self._stored[key])}
+
+    def _leave(self, result: Result, name: str, reason: str) -> None:
+        asset = result.asset
+        self._proposal.left_for_people.append(
+            Leftover(urn=asset.urn, name=asset.label, requirement=name, reason=reason)
+        )
