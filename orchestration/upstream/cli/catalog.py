@@ -37,3 +37,22 @@ def export(terminal: Terminal, file: Path) -> None:
         export_file(terminal.workspace, file),
         lambda done: f"Wrote {count(done.aspects, 'aspect')} to {printable(str(done.file))}.",
     )
+
+
+@catalog.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks a free one."
+)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, set UPSTREAM_SERVE_TOKEN."
+)
+@with_terminal()
+def serve(terminal: Terminal, port: int, host: str) -> None:
+    """Serve the embedded catalog over DataHub's HTTP protocol."""
+    from upstream.server.listening import Serving, serve_catalog
+
+    def render(serving: Serving) -> str:
+        token = ", and the token as DATAHUB_GMS_TOKEN" if serving.needs_token else ""
+        return f"Serving the embedded catalog until Ctrl-C. Give clients DATAHUB_GMS_URL={serving.url}{token}"
+
+    serve_catalog(terminal.workspace, host, port, lambda serving: terminal.answer(serving, render))

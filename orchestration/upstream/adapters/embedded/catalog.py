@@ -12,6 +12,7 @@ from upstream import urns
 from upstream.adapters.embedded.database import Database
 from upstream.adapters.embedded.ingestion import LAST_MILLISECOND, Ingested, Ingestion, aspect_names, encoded
 from upstream.adapters.embedded.merging import MergingIngestion
+from upstream.adapters.embedded.pages import Pages
 from upstream.adapters.embedded.timeline import Version, transactions
 from upstream.adapters.metadata.records import BadRecord, Proposal, proposals_of, record_of
 from upstream.errors import WriteRejected
@@ -30,6 +31,7 @@ class EmbeddedCatalog:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = Database(path)
+        self.pages = Pages(self._db)
 
     def close(self) -> None:
         self._db.close()
@@ -98,9 +100,9 @@ class EmbeddedCatalog:
         rows = self._db.run(sql, urn, aspect, urns.entity_type(urn))
         return [Version(number, time, orjson.loads(value)) for number, time, value in rows]
 
-    def transaction(self) -> AbstractContextManager[None]:
+    def transaction(self, *, writing: bool = True) -> AbstractContextManager[None]:
         """Makes several reads and writes one step, which no other writer comes between."""
-        return self._db.transaction()
+        return self._db.transaction(writing=writing)
 
     def ingest(self, records: Iterable[Any], run_id: str, *, keep_others: bool = False) -> Ingested:
         """Stores the records of a metadata file, all or none, or raises `BadRecord`. May change them.
@@ -131,7 +133,7 @@ class EmbeddedCatalog:
         events = """SELECT entity, aspect, value, run_id FROM entities CROSS JOIN events ON id = entity
             WHERE type = ? AND id BETWEEN ? AND ? ORDER BY id, aspect, time, identity"""
         with closing(Database(self.path)) as db, db.transaction(writing=False):
-            types = [name for (name,) in db.run("SELECT DISTINCT type FROM entities")]
+            types = Pages(db).entity_types()
             # DataHub drops the values of a structured property that it has not been told of yet.
             for entity_type in sorted(types, key=lambda name: (name != "structuredProperty", name)):
                 names = aspect_names(db, entity_type)

@@ -36,6 +36,7 @@ SCHEMA = (
         entity INTEGER NOT NULL, aspect TEXT NOT NULL, time INTEGER NOT NULL, identity BLOB NOT NULL,
         run_id TEXT, value BLOB NOT NULL,
         PRIMARY KEY (entity, aspect, time, identity))""",
+    "CREATE INDEX events_by_time ON events (aspect, time)",
     # What `sync` sent: the entities, and its own entries in the aspects that others write to as well.
     "CREATE TABLE synced_entities (entity INTEGER PRIMARY KEY)",
     """CREATE TABLE synced_entries (

@@ -7,6 +7,7 @@ import orjson
 
 from upstream.adapters.embedded.database import Database
 from upstream.adapters.embedded.ingestion import Ingested, Ingestion, checked, encoded
+from upstream.adapters.metadata.model import without_derived
 from upstream.adapters.metadata.patch import patched
 from upstream.adapters.metadata.records import Proposal
 from upstream.ports.catalog import AspectKey
@@ -20,9 +21,6 @@ SHARED_LISTS: dict[str, tuple[str, Callable[[Any], Hashable]]] = {
     "structuredProperties": ("properties", lambda entry: entry["propertyUrn"]),
 }
 """For each aspect, its list and what makes two entries the same one."""
-
-DERIVED_FIELDS = ("ownerTypes", "domainAssociations")
-"""These restate the list, and would be out of date after a merge."""
 
 
 class MergingIngestion(Ingestion):
@@ -51,7 +49,7 @@ class MergingIngestion(Ingestion):
         sql = "SELECT urn, aspect, entries FROM synced_entries JOIN entities ON id = entity"
         before = {(urn, aspect): orjson.loads(entries) for urn, aspect, entries in self._db.run(sql)}
         # A source leaves an aspect out once it has no entries for it.
-        withdrawn = {key: {} for key in before if key[0] in self._described}
+        withdrawn: dict[AspectKey, Json] = {key: {} for key in before if key[0] in self._described}
         for (urn, aspect), value in {**withdrawn, **self._sent}.items():
             self._merge(urn, aspect, value, before.get((urn, aspect), []))
         for urn in self._ids.keys() & {*self._described, *self._removed}:
@@ -71,8 +69,7 @@ class MergingIngestion(Ingestion):
         order = {key(entry): position for position, entry in enumerate(current.get(field, []))}
         entries = sorted([*ours, *theirs], key=lambda entry: order.get(key(entry), len(order)))
         if not current or entries != current.get(field):
-            rest = {name: item for name, item in {**current, **sent}.items() if name not in DERIVED_FIELDS}
-            self._store(urn, aspect, {**rest, field: entries}, None)
+            self._store(urn, aspect, without_derived({**current, **sent, field: entries}), None)
         self._db.run(
             "INSERT OR REPLACE INTO synced_entries VALUES (?, ?, ?)", self._id(urn), aspect, encoded(ours)
         )

@@ -64,8 +64,9 @@ def _likeness(field: Json) -> tuple[object, ...]:
 
 
 def _name(field: Json) -> str:
-    """The path without its bracketed tokens, in its own case."""
-    return re.sub(r"\[[^\]]*\]\.?", "", field["fieldPath"]).rstrip(".")
+    """A version 2 path without its bracketed tokens, in its own case."""
+    path: str = field["fieldPath"]
+    return re.sub(r"\[[^\]]*\]\.?", "", path).rstrip(".") if path.startswith("[version=2.0]") else path
 
 
 def _event(urn: str, field: Json, operation: str, severity: str, words: str, kind: str = "OTHER") -> Json:

@@ -34,8 +34,8 @@ def transactions(
                 turn = turn + 1 if version.time == before.time else 0
                 # What came before the oldest version that is kept is not known.
                 if version.time >= since and version.number == before.number + 1:
-                    events = differ(urn, before.value, version.value)
-                    moments[version.time, turn] += [{**event, "category": category} for event in events]
+                    changes = differ(urn, before.value, version.value)
+                    moments[version.time, turn] += [{**event, "category": category} for event in changes]
                 before = version
     found: list[Json] = []
     number = None

@@ -170,5 +170,7 @@ class _Cursor:
         except UnicodeEncodeError as error:
             # Undecodable bytes were let through as surrogates, so that their line can be named.
             self._mark = len(kept) + error.start
+            if len(more[error.start :] + self._stream.read(4)) < 4:
+                raise BadRecord(_CUT_SHORT) from error
             raise BadRecord("this is not UTF-8 text. Save the file as uncompressed UTF-8 JSON") from error
         return True

@@ -1,7 +1,7 @@
 """DataHub's entity types and aspects, read from the SDK's Avro schema without importing the SDK."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,19 +22,25 @@ class EntityType(NamedTuple):
 
 
 class Model:
-    def __init__(self, schema: list[Any]) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        schema = orjson.loads((folder / "schema.avsc").read_bytes())
         self.named: dict[str, Json] = {full_name(each): each for each in _definitions(schema)}
         """Every record and enum, by its name in the REST API."""
         self.aspects = {each["Aspect"]["name"]: each for each in self.named.values() if "Aspect" in each}
         self.aspect_of_class = {full_name(each): name for name, each in self.aspects.items()}
         marks = [each["Aspect"] for each in self.aspects.values()]
         self.timeseries = frozenset(mark["name"] for mark in marks if mark.get("type") == "timeseries")
-        self._entity_types = {
+
+    @cached_property
+    def _entity_types(self) -> dict[str, EntityType]:
+        """Only a key aspect's own file says which aspects its entity can have."""
+        marks = [orjson.loads(path.read_bytes())["Aspect"] for path in self._folder.glob("schemas/*Key.avsc")]
+        return {
             mark["keyForEntity"].lower(): EntityType(
                 mark["keyForEntity"], mark["name"], frozenset([mark["name"], *mark["entityAspects"]])
             )
             for mark in marks
-            if "keyForEntity" in mark
         }
 
     def entity_type(self, name: str) -> EntityType | None:
@@ -56,7 +62,12 @@ def model() -> Model:
     sdk = find_spec("datahub")
     if sdk is None or sdk.origin is None:
         raise ModuleNotFoundError("acryl-datahub is not installed")
-    return Model(orjson.loads((Path(sdk.origin).parent / "metadata" / "schema.avsc").read_bytes()))
+    return Model(Path(sdk.origin).parent / "metadata")
+
+
+def without_derived(value: Json) -> Json:
+    """Without the fields in which the server restates an aspect's owners or domains."""
+    return {name: item for name, item in value.items() if name not in ("ownerTypes", "domainAssociations")}
 
 
 def rest_name(name: str) -> str:

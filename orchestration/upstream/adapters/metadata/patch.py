@@ -57,22 +57,21 @@ def patched(aspect: str, value: Json, patch: Any) -> Json:
             if path:
                 _apply(value, path, operation, keys)
             else:
-                value = {} if operation["op"] == "remove" else operation["value"]
+                value = {} if operation["op"] == "remove" else {**operation["value"]}
+            if by_association:
+                value["domains"] = [
+                    *dict.fromkeys(each["domain"] for each in value.get("domainAssociations", []))
+                ]
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise BadRecord(
                 f"the patch's path {operation['path']!r} does not fit {aspect}. Correct the path or its value"
             ) from error
-    if by_association:
-        value["domains"] = [
-            *dict.fromkeys(_key(each, "domain") for each in value.get("domainAssociations", []))
-        ]
     return value
 
 
 def _parts(patch: Any) -> tuple[list[Any], Keys]:
-    operations, keys = patch, {}
-    if isinstance(patch, dict):
-        operations, keys = patch.get("patch"), patch.get("arrayPrimaryKeys") or {}
+    envelope = patch if isinstance(patch, dict) else {"patch": patch}
+    operations, keys = envelope.get("patch"), envelope.get("arrayPrimaryKeys") or {}
     keys_are_names = isinstance(keys, dict) and all(
         isinstance(names, list) and all(isinstance(name, str) for name in names) for names in keys.values()
     )

@@ -33,7 +33,10 @@ class Proposal(NamedTuple):
 
 
 def proposals_of(record: Any) -> list[Proposal]:
-    if type(record) is dict:
+    if isinstance(record, dict):
+        if type(record) is not dict:
+            # The SDK's `to_obj` gives ordered dicts, all the way down.
+            record = orjson.loads(orjson.dumps(record, default=bytes.decode))
         if record.get("proposedSnapshot") is not None:
             return _from_snapshot(record)
         if "entityUrn" in record or "aspectName" in record:
@@ -60,7 +63,7 @@ def record_of(urn: str, aspect: str, value: Any, run_id: str | None) -> Json:
 def type_of(urn: str) -> str:
     """The entity type of a well-formed urn."""
     match = _URN.fullmatch(urn)
-    if not match or (not urn.isprintable() and re.search("[\x00\ud800-\udfff]", urn)):
+    if not match or not _is_storable(urn):
         raise BadRecord(f"{shorten(urn, 120)!r} is not an urn. Write it like urn:li:tag:pii")
     if match[1] == "dataset" and not _DATASET_URN.fullmatch(urn):
         raise BadRecord(
@@ -82,12 +85,22 @@ def _from_proposal(record: Json) -> Proposal:
     if change == "DELETE":
         aspect = "" if record.get("aspectName") is None else _text(record, "aspectName")
         return Proposal(urn, aspect, None, change)
-    return Proposal(urn, _text(record, "aspectName"), _body(record.get("aspect")), change, _run_id(record))
+    return Proposal(
+        urn,
+        _text(record, "aspectName"),
+        _body(record.get("aspect")),
+        change,
+        run_id_in(record.get("systemMetadata")),
+    )
 
 
 def _from_snapshot(record: Json) -> list[Proposal]:
     _, snapshot = _only_member(record["proposedSnapshot"], "`proposedSnapshot`")
-    urn, members, run_id = _text(snapshot, "urn"), snapshot.get("aspects"), _run_id(record)
+    urn, members, run_id = (
+        _text(snapshot, "urn"),
+        snapshot.get("aspects"),
+        run_id_in(record.get("systemMetadata")),
+    )
     key_aspect = model().key_aspect(type_of(urn))
     if type(members) is not list:
         raise BadRecord("the snapshot's `aspects` should be a list")
@@ -104,16 +117,21 @@ def _aspect_name(class_name: str) -> str:
 def _only_member(union: Any, what: str) -> tuple[str, Json]:
     if type(union) is dict and len(union) == 1:
         [(name, value)] = union.items()
-        if type(value) is dict:
+        if type(value) is dict and _is_storable(name):
             return name, value
     raise BadRecord(f"{what} should be an object with one key, the name of a class, that holds an object")
 
 
 def _text(record: Json, name: str) -> str:
     value = record.get(name)
-    if type(value) is not str or not value:
+    if type(value) is not str or not value or not _is_storable(value):
         raise BadRecord(f"`{name}` is {'missing' if value in (None, '') else 'not text'}. Give it as text")
     return value
+
+
+def _is_storable(text: str) -> bool:
+    """JSON can spell a zero character or half a surrogate pair, and SQLite's text cannot."""
+    return text.isprintable() or not re.search(r"[\x00\ud800-\udfff]", text)
 
 
 def _body(aspect: Any) -> Any:
@@ -131,7 +149,6 @@ def _body(aspect: Any) -> Any:
     raise BadRecord("`aspect` has no body. Put the value under `aspect.json`")
 
 
-def _run_id(record: Json) -> str | None:
-    system = record.get("systemMetadata")
+def run_id_in(system: Any) -> str | None:
     run_id = system.get("runId") if type(system) is dict else None
-    return run_id if type(run_id) is str and run_id != NO_RUN_ID else None
+    return run_id if type(run_id) is str and run_id != NO_RUN_ID and _is_storable(run_id) else None

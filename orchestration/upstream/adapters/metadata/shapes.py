@@ -3,12 +3,12 @@
 Each schema is compiled once into nested functions, because an import runs them on millions of values.
 """
 
+import json
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import orjson
-
+from upstream import urns
 from upstream.adapters.metadata.model import full_name, model, rest_name
 from upstream.serial import Json
 from upstream.text import listing, shorten
@@ -44,7 +44,7 @@ class WrongShape(Exception):
 
 
 def conform(aspect: str, value: Any, *, strict: bool = False) -> Json:
-    """`strict` asks what the server asks: every required field, and only known enum symbols."""
+    """`strict` asks what the server asks: all required fields, known enum symbols, urns of the right type."""
     try:
         conformed: Json = _aspect_shape(aspect, strict)(value)
     except WrongShape as error:
@@ -59,7 +59,7 @@ def _aspect_shape(aspect: str, strict: bool) -> Shape:
 
 
 def _expected(wanted: str, value: Any) -> WrongShape:
-    return WrongShape(f"should be {wanted}, not {shorten(orjson.dumps(value, default=str).decode(), 60)}")
+    return WrongShape(f"should be {wanted}, not {shorten(json.dumps(value, default=str), 60)}")
 
 
 def _resolved(schema: Any) -> Any:
@@ -85,6 +85,19 @@ def _urn(value: Any) -> Any:
     if type(value) is not str or not value.startswith("urn:li:"):
         raise _expected("an urn that starts with urn:li:", value)
     return value
+
+
+def _pointing_to(entity_types: list[str], inner: Shape) -> Shape:
+    allowed = {name.lower() for name in entity_types}
+
+    def shape(value: Any) -> Any:
+        value = inner(value)
+        for urn in value if type(value) is list else [value]:
+            if type(urn) is str and urns.entity_type(urn).lower() not in allowed:
+                raise _expected(f"the urn of a {' or '.join(entity_types)}", urn)
+        return value
+
+    return shape
 
 
 def _primitive(kind: str) -> Shape:
@@ -249,7 +262,10 @@ class _Compiler:
             kind = "union" if isinstance(inner, list) else inner["type"]
             is_urn = name in ESSENTIAL_URNS and kind == "string" and "Urn" in field
             shapes[name] = _urn if is_urn else self.shape(schema)
-            if kind in _PRIMITIVES and not is_urn and not (kind == "enum" and self._strict):
+            relationship = field.get("Relationship", {})
+            if self._strict and (targets := relationship.get("/*", relationship).get("entityTypes")):
+                shapes[name] = _pointing_to(targets, shapes[name])
+            elif kind in _PRIMITIVES and not is_urn and not (kind == "enum" and self._strict):
                 plain[name] = _PRIMITIVES[kind][0]
             if "default" not in field:
                 if self._strict or name in ESSENTIAL:

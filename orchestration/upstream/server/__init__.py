@@ -1,0 +1,1 @@
+"""`upstream catalog serve`: the embedded catalog behind DataHub's HTTP protocol."""

@@ -1,0 +1,74 @@
+"""Puts the routes together, behind the access check."""
+
+import hmac
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from upstream.adapters.metadata.records import BadRecord
+from upstream.errors import UpstreamError
+from upstream.server import history, openapi, restli
+from upstream.server.http import Invalid, Refusal, refusal_reply, reply
+
+ROUTERS: tuple[APIRouter, ...] = (restli.router, openapi.router, history.router)
+
+PROTOCOL_VERSION = "v1.6.0"
+"""The DataHub release whose protocol is followed. Clients choose their routes by it."""
+
+CONFIG = {
+    "noCode": "true",
+    "patchCapable": True,
+    "statefulIngestionCapable": True,
+    "versions": {"acryldata/datahub": {"version": PROTOCOL_VERSION}},
+    "datahub": {"serverEnv": "core", "serverType": "upstream-embedded"},
+    "telemetry": {"enabledCli": False, "enabledIngestion": False},
+}
+
+
+def create_app(catalog_path: Path, token: str | None = None) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.catalog_path, app.state.token = catalog_path, token
+    # As in DataHub, these two need no token.
+    app.get("/config")(lambda: reply(CONFIG))
+    app.get("/health")(lambda: Response())
+    for router in ROUTERS:
+        app.include_router(router, dependencies=[Depends(_admit)])
+    for failure in (Refusal, UpstreamError, ValidationError, RequestValidationError, RecursionError):
+        app.add_exception_handler(failure, _explain)
+    return app
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return ip_address(host or "").is_loopback
+    return host == "localhost"
+
+
+async def _admit(request: Request) -> None:
+    if token := request.app.state.token:
+        offered = request.headers.get("authorization", "")
+        if not hmac.compare_digest(offered.encode(), f"Bearer {token}".encode()):
+            raise Refusal("Unauthorized. Send this server's token as a Bearer token.", 401)
+    elif "origin" in request.headers or not is_loopback(request.url.hostname):
+        # Any page open in a browser can send requests to loopback, under its own origin or host name.
+        raise Refusal("Without a token, only programs that address this server as localhost may use it.", 403)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            refusal = error
+        case BadRecord():
+            refusal = Invalid(str(error))
+        case ValidationError() | RequestValidationError():
+            first = error.errors()[0]
+            refusal = Refusal(f"{'.'.join(map(str, first['loc'])) or 'The body'}: {first['msg']}")
+        case RecursionError():
+            refusal = Refusal("The body nests too deeply.")
+        case _:
+            refusal = Refusal(str(error), 503)
+    return refusal_reply(request, refusal)
