@@ -17,16 +17,14 @@ from upstream.incidents.privacy import Privacy
 from upstream.incidents.survey import Subject, survey
 from upstream.ports.dbt import Node
 from upstream.ports.state import State
-from upstream.ports.warehouse import QueryFailed, Relation
+from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
 from upstream.serial import Json, digest
-from upstream.sql.lineage import Lineage
+from upstream.sql.lineage import Lineage, Schemas
 
 FORMAT = 1
 KEPT_PROFILES = 30
 _PROFILES, _TABLES, _CODE = "profiles", "profile_tables", "profile_code"
-
-Schemas = Mapping[Relation, Mapping[str, str]]
 
 
 @dataclass(frozen=True)

@@ -196,6 +196,6 @@ class Report(BaseModel):
     queries: int = 0
     query_budget: int = 0
     incident: str | None = None
-    """The urn of the DataHub incident that was investigated."""
+    """The urn of its DataHub incident: the one that was investigated, or the one that `plan` raises."""
     plan: str | None = None
     """The plan that raises an incident in DataHub."""

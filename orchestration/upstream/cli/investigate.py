@@ -1,0 +1,61 @@
+"""`upstream investigate` and `upstream incidents`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from upstream.cli.options import with_terminal
+
+if TYPE_CHECKING:
+    from upstream.cli.terminal import Terminal
+    from upstream.incidents.report import Report
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--asset", metavar="NAME", help="The model or table that looks wrong, by name or urn.")
+@click.option("--column", metavar="NAME", help="Its column. [default: the row count and every measure]")
+@click.option("--incident", metavar="URN", help="An incident that is open in DataHub.")
+@with_terminal("markdown")
+def investigate(
+    terminal: "Terminal", words: tuple[str, ...], asset: str | None, column: str | None, incident: str | None
+) -> None:
+    """Prove the cause of a symptom, such as "Revenue just jumped 100x. Is this real?".
+
+    It only reads the warehouse. Every verdict is an answer, so the exit status is 0.
+    """
+    from upstream.workflows import investigate as workflow
+
+    def spending(spent: int, budget: int, purpose: str) -> None:
+        terminal.note(f"[{spent:>{len(str(budget))}}/{budget}] {purpose}")
+
+    report = workflow.investigate(
+        terminal.workspace, " ".join(words), asset=asset, column=column, incident=incident, spending=spending
+    )
+    _answer(terminal, report)
+
+
+@click.command()
+@click.argument("name", metavar="[ID]", required=False)
+@with_terminal("markdown")
+def incidents(terminal: "Terminal", name: str | None) -> None:
+    """List investigations, or show one by its id, the start of it, or `latest`."""
+    from upstream.cli.investigate_views import draw_list
+    from upstream.workflows.investigate import list_reports, load_report
+
+    if name:
+        _answer(terminal, load_report(terminal.workspace, name))
+    elif terminal.format == "markdown":
+        raise click.UsageError("--format markdown exports one report. Give its id, or `latest`.")
+    else:
+        terminal.answer(list_reports(terminal.workspace), draw_list)
+
+
+def _answer(terminal: "Terminal", report: "Report") -> None:
+    from upstream.cli.investigate_views import draw_report
+    from upstream.incidents.markdown import report_markdown
+
+    if terminal.format == "markdown":
+        terminal.write(report_markdown(report))
+    else:
+        terminal.answer(report, draw_report)

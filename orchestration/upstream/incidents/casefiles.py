@@ -1,0 +1,44 @@
+"""Stored reports."""
+
+from upstream.errors import BadInput
+from upstream.incidents.report import FORMAT, Report
+from upstream.ports.state import State
+from upstream.serial import Json, digest
+from upstream.text import listing
+
+REPORTS = "investigations"
+ID_LENGTH = 8
+
+
+def new_id(report: Report) -> str:
+    return f"inv-{digest(report)[:ID_LENGTH]}"
+
+
+def save(state: State, report: Report) -> None:
+    state.put(REPORTS, report.id, report)
+
+
+def load(state: State, name: str) -> Report:
+    """By id, by the start of one, or `latest`."""
+    wanted = name.strip().lower()
+    if wanted == "latest":
+        ids = state.keys(REPORTS)[:1]
+    else:
+        ids = state.keys(REPORTS, f"inv-{wanted.removeprefix('inv-')}")
+    if len(ids) > 1:
+        raise BadInput(f"{name!r} is the start of {listing(ids)}. Give more of the id.")
+    if not ids or (stored := state.get(REPORTS, ids[0])) is None:
+        raise BadInput(f"There is no investigation {name!r}. `upstream incidents` lists them.")
+    return _read(stored)
+
+
+def recent(state: State, limit: int) -> list[Report]:
+    return [_read(stored) for stored in state.documents(REPORTS, limit=limit)]
+
+
+def _read(stored: Json) -> Report:
+    if stored["format"] > FORMAT:
+        raise BadInput(
+            f"{stored['id']} has format {stored['format']}; this release reads {FORMAT}. Upgrade Upstream."
+        )
+    return Report.model_validate(stored)

@@ -1,0 +1,111 @@
+"""A category arrives under a new name, which a filter, a CASE or a lookup does not know.
+
+A new market is new too, but it adds rows. Here an old category loses the rows that the new one gains.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from upstream.incidents.baseline import expect
+from upstream.incidents.cube import Scope
+from upstream.incidents.forensics import literal
+from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
+from upstream.incidents.layout import type_family
+from upstream.incidents.measuring import cohort_value
+from upstream.incidents.table import Span, Table
+from upstream.text import listing
+
+MIN_PERIODS_WITHOUT = 7
+
+
+def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
+    for table in scene.tables.values():
+        for column in table.layout.cohorts:
+            if column in table.columns and (found := _for_column(scene, table, column)):
+                yield found
+
+
+def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
+    then = table.reference("rows", Scope(column, None))
+    values = {
+        s for cube in filter(None, (table.now, then)) for s in cube.cohorts(column) if s.value is not None
+    }
+    new = sorted(scope for scope in values if _is_new(scene, table, scope))
+    if not new or not (old := sorted(values - set(new))):
+        return None
+    gained = {scope: table.now.total("rows", scope) for scope in new}
+    span = Span.around(np.sum([table.now.get("rows", scope) for scope in new], axis=0) > 0)
+    lost = {scope: _lost(table, scope, span) for scope in old}
+    mapping = {scope: _donor(scope, gained[scope], lost) for scope in new}
+    respelt = all(_plain(scope) == _plain(donor) for scope, donor in mapping.items())
+    donors = set(mapping.values())
+    remaining = sum(span.sum(table.now.get("rows", donor)) for donor in donors)
+    replaced = remaining <= 0.1 * sum(gained.values()) and sum(lost[d] for d in donors) >= 5
+    rewritten = bool(table.changed(column).any())
+    loss = max(sum(lost.values()), sum(lost[donor] for donor in donors))
+    fed_by_the_old = loss >= max(0.5 * sum(gained.values()), 0 if rewritten else 3 * math.sqrt(remaining))
+    # Without a profile, the newest rows may only be young: pending, where older ones are complete.
+    if not respelt and not (fed_by_the_old and (then or replaced)):
+        return None
+    names = {str(scope.value): str(donor.value) for scope, donor in mapping.items()}
+    swaps = listing([f"{new_name!r} for {old_name!r}" for new_name, old_name in names.items()], 3)
+    signature = f"has a value never seen before in {sum(gained.values()):,.0f} rows: {swaps}"
+    fault = fault_in(
+        table, "new_category", column, signature, span, mapping=names, rows=round(sum(gained.values()))
+    )
+    value = cohort_value(column)
+    cases = " ".join(
+        f"WHEN {literal(new_name)} THEN {literal(old_name)}" for new_name, old_name in names.items()
+    )
+    old_value = f"TRY_CAST(CASE {value} {cases} END AS {'TEXT' if _is_text(table, column) else 'BIGINT'})"
+    fixed = table.rewrite(column, f"{value} IN ({', '.join(map(literal, names))})", old_value)
+    invariant = respelt or rewritten or (replaced and then is not None)
+    invariant = invariant or scene.fails(table, column, "accepted_values")
+    remedy = replacing(table, fixed, estimated=not (respelt or replaced))
+    return Hypothesis(fault, remedy, invariant, [table.evidence])
+
+
+def _is_text(table: Table, column: str) -> bool:
+    return type_family(table.layout.types[column]) != "number"
+
+
+def _is_new(scene: Scene, table: Table, scope: Scope) -> bool:
+    rows = table.now.get("rows", scope)
+    if then := table.reference("rows", scope):
+        return not then.total("rows", scope) and bool(rows.any())
+    first = int(np.argmax(rows > 0))
+    is_late = MIN_PERIODS_WITHOUT < first < len(rows) - 1
+    # Were it as common before as since, it would have been seen this many times.
+    unseen = rows.sum() / table.now.get("rows")[first:].sum() * table.now.get("rows")[:first].sum()
+    return bool(is_late and unseen >= 15 and not _is_known_to_the_project(scene, scope))
+
+
+def _is_known_to_the_project(scene: Scene, scope: Scope) -> bool:
+    graph = scene.lineage.graph
+    accepted = (test.arguments.get("values") or () for test in graph.tests.values())
+    models = {column.node for column in scene.columns}
+    return any(scope.value in map(str, values) for values in accepted) or any(
+        literal(scope.value) in (graph.nodes[model].compiled_sql or "") for model in models
+    )
+
+
+def _lost(table: Table, scope: Scope, span: Span) -> float:
+    """How many rows a category is short of in a span, against the profile and then against its past."""
+    rows, then = table.now.get("rows", scope), table.reference("rows", scope)
+    usual = then.get("rows", scope).copy() if then else rows.copy()
+    start = max(span.first, table.fresh_from + bool(then))
+    ahead = slice(start, min(span.last + 1, len(rows) - 1))
+    if expected := expect(table.days[1:start], usual[1:start], table.days[ahead]):
+        usual[ahead] = expected.value
+    return span.sum(usual - rows)
+
+
+def _donor(scope: Scope, gained: float, lost: dict[Scope, float]) -> Scope:
+    return min(lost, key=lambda old: (_plain(old) != _plain(scope), abs(lost[old] - gained)))
+
+
+def _plain(scope: Scope) -> str:
+    return re.sub(r"[\W_]", "", str(scope.value).casefold())

@@ -1,0 +1,182 @@
+"""Rows are missing. Fewer rows alone may be less business, so the loss must have a shape: an empty
+period, a vanished cohort, or rows elsewhere that still refer to the lost ones."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from upstream.clock import now
+from upstream.incidents.baseline import expect
+from upstream.incidents.cube import WHOLE, Scope
+from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of, replaying
+from upstream.incidents.layout import Link
+from upstream.incidents.surges import surges
+from upstream.incidents.table import Span, Table
+
+MIN_SURPRISE = 10.0
+"""Minus the log of the chance of such a gap in a healthy table."""
+BEYOND_DOUBT = 25.0
+RECENT_PERIODS = 45
+
+
+class Gap(NamedTuple):
+    rows: float
+    scope: Scope
+    span: Span
+    surprise: float
+
+
+def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
+    for unique_id, table in scene.tables.items():
+        gaps = [gap for gap in [*_deleted(table)] or _never_came(table) if not _went_elsewhere(table, gap)]
+        if unique_id in scene.overdue:
+            gaps = [gap for gap in gaps if table.until(gap.span) or gap.scope != WHOLE]
+        if gaps:
+            yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
+        elif unique_id not in scene.overdue:
+            yield from _still_referred_to(scene, table)
+
+
+def _deleted(table: Table) -> Iterator[Gap]:
+    """Periods of the reference profile that are empty now."""
+    if (then := table.then) is None:
+        return
+    loss = (then.get("rows") - table.now.get("rows")).clip(0)
+    for scope in then.scopes if loss.any() else ():
+        rows, old = table.now.get("rows", scope), then.get("rows", scope)
+        emptied = (rows == 0) & (old > 0)
+        if not table.now.has("rows", scope) and table.now.total("rows"):
+            continue
+        if (lost := old[emptied].sum()) < max(0.8 * loss.sum(), 2):
+            continue
+        span = Span.around(emptied)
+        # Thinning empties some days of a sparse table too, but leaves rows between them.
+        is_thinning = span.sum(rows) > 0 and lost / emptied.sum() < 5
+        is_retention = scope == WHOLE and table.covers_history(span) and table.now.last_day > then.last_day
+        if not is_thinning and not is_retention:
+            yield Gap(lost, scope, span, math.inf)
+
+
+def _never_came(table: Table) -> Iterator[Gap]:
+    """Recent periods that are empty, in a table or cohort that always had rows."""
+    everything, today = table.now.get("rows"), now().date().toordinal()
+    start = max(table.fresh_from, len(everything) - 1 - RECENT_PERIODS, 5)
+    end = int(np.searchsorted(table.days, min(table.now.last_day + 1, today)))
+    for scope in table.now.scopes:
+        rows = table.now.get("rows", scope)
+        if scope != WHOLE and (scope.value is None or _comes_and_goes(table, scope, start)):
+            continue
+        for is_empty, run in groupby(range(start, end), key=lambda position: not rows[position]):
+            positions = list(run)
+            span = Span(positions[0], positions[-1])
+            could_surprise = rows[1 : span.first].mean() * len(positions) >= MIN_SURPRISE / 2
+            if is_empty and could_surprise and (scope == WHOLE or span.sum(everything)):
+                yield from _gap(table, scope, span)
+
+
+def _gap(table: Table, scope: Scope, span: Span) -> Iterator[Gap]:
+    days, past = table.days[1 : span.first], table.now.get("rows", scope)[1 : span.first]
+    expected = expect(days, past, table.days[1 : span.last + 1])
+    if expected is None:
+        return
+    usual, due = expected.value[: len(past)], expected.value[len(past) :]
+    # A table that takes a day off now and then is not judged by its row count.
+    days_off = ((past == 0) & (usual > 0)).sum() / max((usual > 0).sum(), 1)
+    surprise = min(due.sum(), -math.log(days_off) * (due > 0).sum() if days_off else math.inf)
+    if surprise >= MIN_SURPRISE:
+        yield Gap(float(due.sum()), scope, span, float(surprise))
+
+
+def _comes_and_goes(table: Table, scope: Scope, start: int) -> bool:
+    """Whether this column's values end as a matter of course, as campaigns and app versions do."""
+    return any(
+        rows.sum() >= 20 and not rows[max(start - 14, 1) :].any()
+        for rows in (table.now.get("rows", other) for other in table.now.cohorts(scope.column))
+    )
+
+
+def _went_elsewhere(table: Table, gap: Gap) -> bool:
+    """The rows still exist: with no date, on other days, or in another cohort."""
+    rows, then = table.now.get("rows"), table.then
+    if table.layout.clock and rows[-1] - (then.get("rows")[-1] if then else 0) >= gap.rows / 2:
+        return True
+    if then and gap.surprise == math.inf:
+        known = (table.days <= then.last_day) | (then.get("rows") > 0)
+        return bool((then.get("rows") - rows)[known].sum() < gap.rows / 2)
+    if gap.scope == WHOLE:
+        return False
+    others = rows - table.now.get("rows", gap.scope)
+    inside = slice(gap.span.first, gap.span.last + 1)
+    expected = expect(table.days[1 : gap.span.first], others[1 : gap.span.first], table.days[inside])
+    newcomers = [
+        s for s in table.now.cohorts(gap.scope.column) if s != gap.scope and table.is_new(s, gap.span)
+    ]
+    if sum(table.now.total("rows", scope) for scope in newcomers) >= gap.rows / 2:
+        return True
+    if expected is None:
+        return False
+    return gap.span.sum(others) - expected.value.sum() > max(gap.rows / 2, 3 * math.hypot(*expected.noise))
+
+
+def _emptied(table: Table, gap: Gap) -> Hypothesis:
+    known = "the stored profile has" if gap.surprise == math.inf else "its history predicts about"
+    what = "has no rows" if gap.scope == WHOLE else "has no rows of this cohort"
+    signature = f"{what} where {known} {gap.rows:,.0f}"
+    fault = fault_in(table, "missing_rows", None, signature, gap.span, gap.scope, rows=round(gap.rows))
+    remedy = replaying(table, gap.span, gap.scope, gap.rows)
+    return Hypothesis(fault, remedy, gap.surprise >= BEYOND_DOUBT, [table.evidence])
+
+
+def _still_referred_to(scene: Scene, table: Table) -> Iterator[Hypothesis]:
+    span, short = _shortfall(table)
+    for link in table.layout.links if short else ():
+        other = scene.tables.get(link.other)
+        if other is None or link.column not in table.columns:
+            continue
+        stat = f"unmatched:{link.other_column}>{table.node.unique_id}.{link.column}"
+        orphans = _new_orphans(other, stat, link)
+        rows_each = other.now.total("rows") / (table.now.total("rows") + short)
+        if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
+            signature = (
+                f"is short of about {short:,.0f} rows, and {orphans:,.0f} rows of {other.node.name} "
+                f"have lost their match in it"
+            )
+            fault = fault_in(
+                table, "missing_rows", None, signature, span, rows=round(short), join=join_of(link)
+            )
+            remedy = replaying(table, span, WHOLE, short)
+            if rows_each > 4 and (matched := other.now.total("rows") - other.now.total(stat)):
+                # A lookup's rows differ too much in weight to be counted; the rows that use them do not.
+                remedy = Remedy(
+                    {table.node.unique_id: table.select(ending="WHERE FALSE")}, True, orphans / matched
+                )
+            yield Hypothesis(fault, remedy, table.then is not None, [table.evidence, other.evidence])
+            return
+
+
+def _new_orphans(other: Table, stat: str, link: Link) -> float:
+    if surge := next((s for s in surges(other, stat, any_is_many=True) if s.scope == WHOLE), None):
+        # Many parents have no children as a rule. Only where all had is a childless one a sign.
+        return surge.excess if surge.usual < 0.02 or not link.to_parent else 0
+    # Orphans that took their date from the lost rows have none, so no history shows when they began.
+    return other.now.get(stat)[-1] if other.then is None and not link.to_parent else 0
+
+
+def _shortfall(table: Table) -> tuple[Span, float]:
+    """Where the table has fewer rows than its profile had, or than its history predicts, and by how many."""
+    rows, then = table.now.get("rows"), table.then
+    if then:
+        known = (table.days <= then.last_day) | (then.get("rows") > 0)
+        known[-1] = True
+        if (short := float((then.get("rows") - rows)[known].sum())) > 0:
+            return Span.around(rows < then.get("rows")), short
+    best, most = (table.everything, 0.0), 3.0
+    for first in range(max(table.fresh_from, len(rows) - 22, 5), len(rows) - 1):
+        if expected := expect(table.days[1:first], rows[1:first], table.days[first:-1]):
+            short = float(expected.value.sum() - rows[first:-1].sum())
+            if (sigmas := short / max(math.hypot(*expected.noise), 1)) > most:
+                best, most = (Span(first, len(rows) - 2), short), sigmas
+    return best

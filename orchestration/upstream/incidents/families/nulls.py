@@ -1,0 +1,91 @@
+"""A column went blank, or its values moved to another column."""
+
+from collections.abc import Iterator
+
+from upstream.incidents.cube import WHOLE
+from upstream.incidents.forensics import literal, quoted
+from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, replacing, replaying
+from upstream.incidents.layout import type_family
+from upstream.incidents.surges import Surge, narrowest, surges
+from upstream.incidents.table import Span, Table
+from upstream.text import percent
+
+NEVER = 0.005
+CLEAR_RISE = 0.25
+
+
+def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
+    for table in scene.tables.values():
+        for column in table.watched():
+            found = [surge for surge in surges(table, f"nulls:{column}") if surge.scope.column != column]
+            tested = scene.fails(table, column, "not_null")
+            if surge := narrowest(table, found):
+                broke_a_rule = surge.usual < NEVER or surge.share > surge.usual + CLEAR_RISE or tested
+                invariant = broke_a_rule and not _comes_with_a_new_cohort(table, column, surge)
+            elif surge := _with_no_past(table, column, tested):
+                invariant = tested
+            else:
+                continue
+            yield _renamed(table, column, surge) or _blanked(table, column, surge, invariant)
+
+
+def _with_no_past(table: Table, column: str, tested: bool) -> Surge | None:
+    """Nulls that no history can date: a test forbids them, or they cost the rows their date."""
+    clock, nulls = table.layout.clock, table.now.get(f"nulls:{column}")
+    gives_the_date = clock is not None and column == (clock.via.column if clock.via else clock.column)
+    if table.then or not nulls.any() or not (tested or gives_the_date):
+        return None
+    return Surge(WHOLE, Span.around(nulls > 0), nulls.sum(), table.now.total("rows"), 0, 0)
+
+
+def _comes_with_a_new_cohort(table: Table, column: str, surge: Surge) -> bool:
+    return any(
+        table.now.total(f"nulls:{column}", scope) >= 0.9 * surge.excess and table.is_new(scope, surge.span)
+        for scope in table.now.scopes
+        if scope.value is not None
+    )
+
+
+def _renamed(table: Table, column: str, surge: Surge) -> Hypothesis | None:
+    """Another column was empty before, and is filled just where this one no longer is."""
+    blanks = table.now.get(f"nulls:{column}")
+    for other, role in table.layout.roles.items():
+        filled = table.now.get(f"filled:{other}")
+        is_new = table.then is not None and not table.then.total(f"filled:{other}")
+        is_new = is_new or (surge.span.first > 1 and not filled[: surge.span.first].any())
+        fits = (filled <= blanks).all() and filled.sum() >= 0.8 * surge.excess
+        if other != column and role == table.layout.roles[column] and is_new and fits:
+            signature = f"is null in {surge.excess:,.0f} rows, which fill the new column {other} instead"
+            details = {"new_column": other, "old_column_remains": True, "rows": round(surge.excess)}
+            fault = fault_in(table, "column_renamed", column, signature, surge.span, surge.scope, **details)
+            moved = table.rewrite(column, f"{quoted(column)} IS NULL", table.layout.reading(other))
+            return Hypothesis(fault, replacing(table, moved), True, [table.evidence])
+    return None
+
+
+def _blanked(table: Table, column: str, surge: Surge, invariant: bool) -> Hypothesis:
+    is_parsed = type_family(table.layout.types[column]) == "text" and table.layout.roles[column] != "label"
+    state = "is null or unreadable" if is_parsed else "is null"
+    signature = (
+        f"{state} in {surge.hits:,.0f} rows ({percent(surge.share)}), against {percent(surge.usual)} before"
+    )
+    details = {"rows": round(surge.excess), "usual_null_share": surge.usual}
+    fault = fault_in(table, "null_surge", column, signature, surge.span, surge.scope, **details)
+    return Hypothesis(fault, _remedy(table, column, surge), invariant, [table.evidence])
+
+
+def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
+    where = f"{table.within(surge.span, surge.scope)} AND {table.layout.reading(column)} IS NULL"
+    if table.layout.roles[column] == "measure":
+        for scope in (surge.scope, WHOLE):
+            for cube in filter(None, (table.then, table.now)):
+                if filled := cube.total(f"filled:{column}", scope):
+                    # Some of these rows would have been null anyway.
+                    mean = cube.total(f"sum:{column}", scope) / filled * surge.excess / surge.hits
+                    return replacing(table, table.rewrite(column, where, literal(mean)), estimated=True)
+    if replay := replaying(table, surge.span, surge.scope, surge.excess, column):
+        return replay
+    if (then := table.then) and (values := [s for s in then.cohorts(column) if s.value is not None]):
+        commonest = max(values, key=lambda scope: then.total("rows", scope))
+        return replacing(table, table.rewrite(column, where, literal(commonest.value)), estimated=True)
+    return None

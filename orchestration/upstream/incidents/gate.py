@@ -1,0 +1,176 @@
+"""The evidence gate: which hypothesis, if any, may be called the cause, and how sure that is.
+
+Every hypothesis passes through here, wherever it came from.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from upstream.incidents.counterfactual import Trial
+from upstream.incidents.hypothesis import Scene
+from upstream.incidents.report import Finding, Signal
+from upstream.incidents.series import Series
+from upstream.sql.facts import Column
+from upstream.text import count, percent
+
+MIN_SHARE = 0.7
+MIN_EFFECT = 0.02
+"""A fault that moves the figure less than this is not what anyone noticed."""
+CLEAR_EFFECT = 0.05
+MIN_REACH = 0.3
+FAINT_SIGMAS = 8
+TIE = 0.1
+WEIGHTS = {"lineage": 0.2, "timing": 0.15, "share explained": 0.3, "corroboration": 0.2, "rivals": 0.15}
+UNBACKED = 0.6
+"""Confidence is multiplied by this with no query result, timeline event or run record behind it."""
+
+Status = Literal["proven", "eliminated", "untested", "unproven"]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    findings: list[Finding]
+    """The strongest first."""
+    winner: Trial | None
+    signals: list[Signal]
+
+
+def confidence(signals: Sequence[Signal], *, backed: bool = True) -> float:
+    return round(sum(signal.weight * signal.value for signal in signals) * (1 if backed else UNBACKED), 3)
+
+
+def signal(name: str, value: float, reason: str) -> Signal:
+    return Signal(name=name, weight=WEIGHTS[name], value=round(value, 3), reason=reason)
+
+
+def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Ruling:
+    """`symptom` is None where the model cannot be built."""
+    cited = [trial for trial in trials if trial.hypothesis.evidence]
+    judged = sorted(((trial, *_status(trial, symptom, scene)) for trial in cited), key=_rank)
+    proven = [trial for trial, status, _ in judged if status == "proven"]
+    rivals = [trial for trial in proven[1:] if _ties(proven[0], trial)]
+    findings = []
+    for trial, status, reason in judged:
+        if status == "proven" and (rivals or trial is not proven[0]):
+            leader = rivals[0] if trial is proven[0] else proven[0]
+            how = "as well" if trial is proven[0] or trial in rivals else "at least as well, and comes first"
+            status, reason = "unproven", f"{reason}, but {leader.hypothesis.fault.label} explains it {how}"
+        findings.append(_finding(trial, status, reason))
+    if not proven or rivals:
+        return Ruling(findings, None, [])
+    return Ruling(findings, proven[0], _signals(proven[0], findings[1:], scene))
+
+
+def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status, str]:
+    if trial.obstacle:
+        return "untested", trial.obstacle
+    if symptom is None:
+        return (
+            ("proven", "the model builds without it")
+            if trial.share
+            else ("eliminated", "the model still fails")
+        )
+    moves = f"moves the figure by {percent(trial.effect)}"
+    explains = f"explains {percent(trial.share)} of the deviation"
+    if trial.effect < MIN_EFFECT / (2 if (trial.share or 0) >= MIN_SHARE else 1):
+        return "eliminated", moves if trial.share is None else f"{explains}, and {moves}"
+    if _distance(trial, scene) is None:
+        return "unproven", f"{moves}, but no lineage leads from it to the figure"
+    if (trial.share or 0) >= MIN_SHARE:
+        return "proven", explains
+    if trial.contradicted:
+        return "eliminated", "moves the figure away from its stored profile"
+    # Noise can hide a real loss, so a broken rule counts by how far it moves the figure. Statistics do not.
+    is_faint = symptom.deviates and not symptom.rewritten and symptom.sigmas < FAINT_SIGMAS
+    matters = trial.share is None or trial.reach >= MIN_REACH or (is_faint and trial.effect >= CLEAR_EFFECT)
+    if trial.hypothesis.invariant and matters:
+        return "proven", f"breaks a rule that always held, and {moves}"
+    return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
+
+
+def _merit(trial: Trial) -> float:
+    if trial.share is None:
+        return trial.effect
+    return trial.share + 0.01 * trial.effect if trial.share >= MIN_SHARE else min(trial.reach, 1) / 2
+
+
+def _is_exact(trial: Trial) -> bool:
+    return trial.hypothesis.remedy is not None and not trial.hypothesis.remedy.estimated
+
+
+def _rank(judged: tuple[Trial, Status, str]) -> tuple[bool, float]:
+    """A guess must clearly beat an exact remedy, and a table that borrows its dates yields to its parent."""
+    trial, status, _ = judged
+    fault = trial.hypothesis.fault
+    is_loss = fault.kind in ("missing_rows", "stale_feed")
+    bonus = 0.15 * _is_exact(trial) + 0.15 * trial.hypothesis.invariant
+    bonus -= 0.3 * (is_loss and fault.details.time_join is not None)
+    scale = 1 if trial.share is not None else _merit(trial)
+    return status != "proven", -round(_merit(trial) + bonus * scale, 2)
+
+
+def _ties(leader: Trial, rival: Trial) -> bool:
+    """Two tables that each account for all of it, and nothing to choose between them."""
+    first, second = leader.hypothesis.fault, rival.hypothesis.fault
+    if first.node == second.node or leader.share is None:
+        return False
+    return _rank((rival, "proven", ""))[1] - _rank((leader, "proven", ""))[1] < TIE
+
+
+def _distance(trial: Trial, scene: Scene) -> int | None:
+    fault = trial.hypothesis.fault
+    if (exact := scene.columns.get(Column(fault.node or "", (fault.column or "").lower()))) is not None:
+        return exact
+    # A model stops altogether for any column that it lacks.
+    if fault.column is None or fault.kind in ("column_dropped", "column_renamed", "join_fan_out"):
+        return min(
+            (hops for column, hops in scene.columns.items() if column.node == fault.node), default=None
+        )
+    return None
+
+
+def _signals(winner: Trial, others: Sequence[Finding], scene: Scene) -> list[Signal]:
+    hypothesis, hops = winner.hypothesis, _distance(winner, scene) or 0
+    rivals = [finding for finding in others if finding.node != hypothesis.fault.node]
+    standing = sum(finding.status != "eliminated" for finding in rivals)
+    if winner.share is not None and winner.share >= MIN_SHARE:
+        timing = signal(
+            "timing", winner.timing, f"it touches the periods that hold {winner.timing:.0%} of the deviation"
+        )
+        share = signal(
+            "share explained", winner.share, f"{percent(winner.share)} of the deviation goes without it"
+        )
+    else:
+        timing = signal("timing", 0.8, "the figure moves in the fault's own periods")
+        share = signal(
+            "share explained",
+            0.65,
+            f"the baseline is too loose to say; it moves the figure by {percent(winner.effect)}",
+        )
+    return [
+        signal("lineage", 1, f"column lineage reaches the figure through {count(hops, 'model')}"),
+        timing,
+        share,
+        signal("corroboration", 1, "its signature breaks a rule that always held")
+        if hypothesis.invariant
+        else signal("corroboration", 0.6, "its signature is statistical"),
+        signal(
+            "rivals",
+            1 - 0.5 * standing / max(len(rivals), 1),
+            f"{len(rivals) - standing} of {count(len(rivals), 'rival')} eliminated"
+            if rivals
+            else "no other table shows a signature",
+        ),
+    ]
+
+
+def _finding(trial: Trial, status: Status, reason: str) -> Finding:
+    return Finding(
+        **dict(trial.hypothesis.fault),
+        status=status,
+        share_explained=None if trial.share is None else round(trial.share, 4),
+        effect=None if trial.obstacle else round(trial.effect, 4),
+        reason=reason,
+        evidence=list(dict.fromkeys([*trial.hypothesis.evidence, *trial.evidence])),
+    )

@@ -1,0 +1,107 @@
+"""Which sources have fallen behind. Data may end today or years ago, so the measure is other data."""
+
+from collections.abc import Mapping
+from statistics import median_low
+
+import numpy as np
+
+from upstream.clock import now
+from upstream.incidents.cube import Cube
+from upstream.incidents.forensics import BudgetSpent, Forensics, quoted, table_name
+from upstream.incidents.measuring import day_of
+from upstream.incidents.profiles import Profile, Profiles
+from upstream.incidents.table import Table, same_clock
+from upstream.ports.dbt import Graph
+from upstream.ports.warehouse import QueryFailed
+
+MAX_PEERS = 40
+MAX_UNPROFILED_LAG = 45
+"""With no profile, a table that ends longer than this before another is taken to cover another time."""
+
+
+def overdue(
+    forensics: Forensics,
+    graph: Graph,
+    tables: Mapping[str, Table],
+    profiles: Profiles,
+    profile: Profile | None,
+) -> dict[str, int]:
+    """For each source that is behind, the day that it should have reached."""
+    timed = {
+        key: table for key, table in tables.items() if len(table.now.real_days) > 5 and not _lost_dates(table)
+    }
+    ends = {}
+    for key, table in timed.items():
+        stored = profile and profiles.table(profile, key)
+        if stored and same_clock(stored.layout, table.layout):
+            ends[key] = stored.cube.last_day
+    advances = [timed[key].now.last_day - end for key, end in ends.items() if timed[key].now.last_day > end]
+    if profile and ends and not advances:
+        advances = _advances_elsewhere(forensics, graph, tables, profiles, profile)
+    found = {}
+    for key, table in timed.items():
+        last, dues = table.now.last_day, [_due_by_peers(table, timed)]
+        if profile and key in ends:
+            waited = (now() - profile.taken_at).days
+            was_current = profile.taken_at.date().toordinal() - ends[key] <= 2
+            by_profile = ends[key] + max(median_low(advances or [0]), (waited - 1) * was_current)
+            # A profile that differs from today shows each table's usual lag. One that does not may hold the fault.
+            dues = [by_profile, *([] if table.then else dues)]
+        deleted = table.then is not None and table.then.total("rows") > table.now.total("rows")
+        if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
+            found[key] = max(dues)
+    return found
+
+
+def _lost_dates(table: Table) -> bool:
+    """Its rows did arrive, but with no date or no parent to take one from."""
+    undated = table.now.get("rows")[-1] - (table.then.get("rows")[-1] if table.then else 0)
+    return bool(undated > np.median(table.now.get("rows")[1:-1]) / 2)
+
+
+def _longest_pause(cube: Cube) -> int:
+    pause = int(np.diff(cube.real_days[-60:]).max())
+    return pause if pause == 1 else 2 * pause
+
+
+def _advances_elsewhere(
+    forensics: Forensics, graph: Graph, tables: Mapping[str, Table], profiles: Profiles, profile: Profile
+) -> list[int]:
+    """How far the project's other feeds have come since the profile, if most of them have moved."""
+    ends, lasts = [], []
+    for key, node in graph.nodes.items():
+        stored = node.kind in ("source", "seed") and key not in tables and profiles.table(profile, key)
+        if stored and (clock := stored.layout.clock) and not clock.via and len(ends) < MAX_PEERS:
+            ends.append(stored.cube.last_day)
+            lasts.append(f"(SELECT MAX({day_of(quoted(clock.column))}) FROM {table_name(node.relation)})")
+    if not ends:
+        return []
+    try:
+        rows, _ = forensics.ask("Find the last day of the other sources", f"SELECT {', '.join(lasts)}")
+    except (QueryFailed, BudgetSpent):
+        return []
+    moved = [last.toordinal() - end for last, end in zip(rows.rows[0], ends, strict=True) if last]
+    moved = [days for days in moved if days > 0]
+    return moved if 2 * len(moved) >= len(ends) else []
+
+
+def _due_by_peers(table: Table, timed: Mapping[str, Table]) -> int:
+    """With no profile: the last day of the feeds that began with this one and kept step with it."""
+    own, today = table.now, now().date().toordinal()
+    clock, ends = table.layout.clock, []
+    for peer in timed.values():
+        rows = peer.now.get("rows")[1:-1]
+        # Calendars and rate tables have the same rows every day, and are often filled in ahead.
+        if peer is table or rows[rows > 0].std() == 0 or _longest_pause(peer.now) > 6:
+            continue
+        if clock and clock.via and clock.via.other == peer.node.unique_id:
+            return peer.now.last_day
+        to_us = [link for link in peer.layout.links if link.other == table.node.unique_id and link.to_parent]
+        # A child may rightly run later, as deliveries do after orders. Then it has no orphans.
+        is_orphaned = any(peer.now.total(f"unmatched:{link.name}") for link in to_us)
+        both_older = own.get("rows")[0] and peer.now.get("rows")[0]
+        if is_orphaned or (not to_us and (both_older or abs(peer.now.real_days[0] - own.real_days[0]) <= 3)):
+            full_days = peer.days[1:-1][rows >= 0.4 * np.median(rows[rows > 0])]
+            ends.append(min(int(full_days[-1]), today - 1))
+    due = median_low(ends) if ends else 0
+    return due if 2 <= due - own.last_day <= MAX_UNPROFILED_LAG else 0

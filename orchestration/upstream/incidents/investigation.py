@@ -1,0 +1,214 @@
+"""An investigation, step by step: confirm the symptom, follow lineage, raise rivals, test each, gate."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from upstream.clock import now
+from upstream.incidents import frontier as frontiers
+from upstream.incidents.counterfactual import Laboratory
+from upstream.incidents.edits import with_former_parents
+from upstream.incidents.families import FAMILIES
+from upstream.incidents.fieldwork import Fieldwork
+from upstream.incidents.figure import column_of, describe, metric_of, points
+from upstream.incidents.forensics import BudgetSpent
+from upstream.incidents.gate import Ruling, confidence, rule
+from upstream.incidents.hypothesis import Family, Hypothesis, Scene
+from upstream.incidents.paths import path_between, spelt
+from upstream.incidents.profiles import Profile
+from upstream.incidents.references import references
+from upstream.incidents.report import Finding, Frontier, Report, Symptom, Verdict
+from upstream.incidents.series import Circumstances, Series
+from upstream.incidents.setting import Setting, Target
+from upstream.incidents.wording import next_probe, summary
+from upstream.sql.facts import Column
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One round of the steps, against one reference profile."""
+
+    reference: Profile | None
+    scene: Scene
+    around: Circumstances
+    symptom: Series | None
+    """None if the model cannot be built."""
+    ruling: Ruling
+
+    @property
+    def found_something(self) -> tuple[bool, bool]:
+        return self.ruling.winner is not None, self.symptom is None or self.symptom.deviates
+
+
+def investigate(setting: Setting, target: Target, families: Sequence[Family] = FAMILIES) -> Report:
+    """Hypotheses are tested in the order of `families`, for as long as the budget lasts."""
+    field = Fieldwork(setting, target)
+    try:
+        field.gather()
+    except BudgetSpent:
+        return _out_of_budget(field)
+    passes = []
+    for reference in _references(field)[: 1 + setting.policy.max_retries]:
+        passes.append(_one_pass(field, reference, families))
+        if passes[-1].ruling.winner:
+            break
+    return _report(field, max(passes, key=lambda each: each.found_something))
+
+
+def _references(field: Fieldwork) -> list[Profile | None]:
+    around = Circumstances(last_day=_last_day(field))
+    onset = field.figure.series(field.cube, None, around)[0].since if field.cube else None
+    return references(field.setting.graph, field.setting.profiles, field.sources, field.models, onset)
+
+
+def _last_day(field: Fieldwork) -> int:
+    busiest = max(field.sources.values(), key=lambda source: source.cube.total("rows"), default=None)
+    return busiest.cube.last_day if busiest else 0
+
+
+def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Family]) -> Pass:
+    setting, scene = field.setting, field.scene(reference)
+    around = Circumstances(_growth(scene), _last_day(field))
+    stored = reference and setting.profiles.table(reference, field.target.node.unique_id)
+    through = max(scene.overdue.values(), default=0)
+    series = field.figure.series(field.cube, stored, around, through) if field.cube else []
+    graph = with_former_parents(setting.graph, scene.edits)
+    laboratory = Laboratory(setting.forensics, graph, field.figure, series, field.unchanged)
+    trials = [laboratory.test(hypothesis) for hypothesis in _hypotheses(scene, families)]
+    symptom = series[0] if series else None
+    return Pass(reference, scene, around, symptom, rule(trials, symptom, scene))
+
+
+def _hypotheses(scene: Scene, families: Sequence[Family]) -> Iterator[Hypothesis]:
+    for family in families:
+        with suppress(BudgetSpent):
+            yield from family(scene)
+
+
+def _growth(scene: Scene) -> float:
+    """How much history the sources have gained, in time and not in rows, which a fault may add."""
+    shares = [0.0]
+    for table in scene.tables.values():
+        if table.then and table.then.last_day and table.now.last_day > table.then.last_day:
+            rows, new = table.now.get("rows"), (table.days > table.then.last_day)[:-1]
+            shares.append(float(rows[:-1][new].sum() / table.then.total("rows")))
+    return max(shares)
+
+
+def _report(field: Fieldwork, chosen: Pass) -> Report:
+    setting, ruling, scene = field.setting, chosen.ruling, chosen.scene
+    if chosen.reference:
+        subject = "Reference profile"
+        taken = f"taken {chosen.reference.taken_at:%Y-%m-%d %H:%M} UTC, the last from before the change"
+        field.figure_evidence.append(setting.forensics.casebook.note("profile", subject, taken))
+    elif not setting.profiles.history():
+        field.caveats.append(
+            "There is no stored profile, so tables were judged by their own history. Run `upstream sync` after each build."
+        )
+    symptom = _symptom(field, chosen)
+    score = confidence(ruling.signals)
+    cause = ruling.winner.hypothesis.fault if ruling.winner else None
+    if cause and score < setting.policy.min_confidence_to_remediate:
+        threshold = setting.policy.min_confidence_to_remediate
+        ruling.findings[0].status = "unproven"
+        ruling.findings[0].reason += f", but its confidence of {score:.2f} is under {threshold:.2f}"
+        cause = None
+    frontier = None if cause else _frontier(field, chosen)
+    start = cause or frontier
+    path = path_between(scene, start, symptom) if start else []
+    if cause:
+        lineage = setting.forensics.casebook.note(
+            "lineage", "Column lineage", " → ".join(step.label for step in path)
+        )
+        ruling.findings[0].evidence.append(lineage)
+    verdict = "cause_found" if cause else _verdict(field, symptom, frontier, ruling.findings)
+    suspected = {finding.node for finding in ruling.findings}
+    for place in filter(None, (cause, frontier, symptom, *ruling.findings)):
+        place.column = spelt(scene, place)
+    return Report(
+        created_at=now(),
+        verdict=verdict,
+        summary=summary(verdict, symptom, cause, frontier),
+        confidence=score,
+        signals=ruling.signals,
+        symptom=symptom,
+        cause=cause,
+        frontier=frontier,
+        path=path,
+        hypotheses=ruling.findings,
+        cleared=[setting.graph.nodes[key].name for key in scene.tables if key not in suspected],
+        evidence=setting.forensics.casebook.evidence,
+        next_probe=next_probe(verdict, symptom, frontier, ruling.findings, bool(field.unexamined)),
+        caveats=field.caveats,
+        queries=setting.forensics.spent,
+        query_budget=setting.policy.max_forensic_queries,
+    )
+
+
+def _symptom(field: Fieldwork, chosen: Pass) -> Symptom:
+    series, winner = chosen.symptom, chosen.ruling.winner
+    if series is None:
+        return _unmeasured(field, "broken", f"cannot be built: {field.failure}")
+    node, column = field.target.node, column_of(series)
+    personal = field.privacy.covers(Column(node.unique_id, column)) if column else False
+    if personal:
+        field.caveats.append(f"{column} is personal data, so its figures are left out.")
+    return Symptom(
+        urn=node.urn,
+        name=node.name,
+        node=node.unique_id,
+        column=column,
+        metric=metric_of(series),
+        state="deviates" if series.deviates else "normal" if series.has_baseline else "unknown",
+        summary=describe(series, personal),
+        since=series.since,
+        series=[] if personal else points(series, winner.neutralized if winner else None),
+        evidence=field.figure_evidence,
+    )
+
+
+def _unmeasured(field: Fieldwork, state: Literal["broken", "unknown"], text: str) -> Symptom:
+    node, column = field.target.node, next(iter(field.target.columns), None)
+    place = {"urn": node.urn, "name": node.name, "node": node.unique_id, "column": column}
+    return Symptom(**place, metric="build", state=state, summary=text, evidence=field.figure_evidence)
+
+
+def _frontier(field: Fieldwork, chosen: Pass) -> Frontier | None:
+    if chosen.symptom is None:
+        return frontiers.of_failure(
+            field.setting.graph, field.models, field.unexamined, field.figure_evidence
+        )
+    if not chosen.symptom.deviates:
+        return None
+    return frontiers.in_sources(
+        chosen.scene, chosen.symptom, chosen.around, field.privacy
+    ) or frontiers.in_models(
+        chosen.scene, field.setting.profiles, chosen.reference, chosen.around, field.privacy
+    )
+
+
+def _verdict(
+    field: Fieldwork, symptom: Symptom, frontier: Frontier | None, findings: list[Finding]
+) -> Verdict:
+    if any(finding.status == "unproven" for finding in findings) or symptom.state in ("broken", "unknown"):
+        return "abstained"
+    if symptom.state == "normal":
+        return "no_incident"
+    is_complete = not field.unexamined and all(finding.status == "eliminated" for finding in findings)
+    return "no_fault_found" if is_complete and frontier and frontier.node in field.sources else "abstained"
+
+
+def _out_of_budget(field: Fieldwork) -> Report:
+    setting = field.setting
+    symptom = _unmeasured(field, "unknown", "could not be examined within the query budget")
+    return Report(
+        created_at=now(),
+        verdict="abstained",
+        summary=summary("abstained", symptom, None, None),
+        symptom=symptom,
+        evidence=setting.forensics.casebook.evidence,
+        next_probe="Raise policies.reliability.max_forensic_queries, and investigate again.",
+        queries=setting.forensics.spent,
+        query_budget=setting.policy.max_forensic_queries,
+    )
