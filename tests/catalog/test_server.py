@@ -139,7 +139,6 @@ def test_the_timeseries_scroll_follows_its_cursor_through_ties(served):
             {"owners": [{"owner": "urn:li:tag:a", "type": "NONE"}]},
             "corpuser or corpGroup",
         ),
-        (ORDERS, "chartInfo", {}, "Unknown aspect"),
         ("urn:li:tag:" + "x" * 512, "status", {}, "longer than 512"),
         ("urn:li:dataset:(urn:li:dataPlatform:s3,a,b,PROD)", "status", {}, "should have 3 parts"),
         (ORDERS, "structuredProperties", assigned(undefined="x"), "is not defined"),

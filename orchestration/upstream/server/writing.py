@@ -7,13 +7,12 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from upstream.adapters.embedded import EmbeddedCatalog
-from upstream.adapters.metadata.model import model
 from upstream.adapters.metadata.patch import patched
 from upstream.adapters.metadata.records import NO_RUN_ID, Proposal
 from upstream.adapters.metadata.shapes import WrongShape, conform
 from upstream.ports.catalog import ABSENT, Stored
 from upstream.serial import Json
-from upstream.server.checks import check_writable, type_in
+from upstream.server.checks import check_writable
 from upstream.server.http import Invalid, PreconditionFailed, Refusal
 from upstream.server.properties import check_definition, checked_assignments
 from upstream.text import printable
@@ -57,8 +56,6 @@ def store(catalog: EmbeddedCatalog, changes: Sequence[Change], *, asynchronous: 
 
 def _new_value(proposal: Proposal, current: Stored | None) -> Json:
     urn, aspect, body, change, _ = proposal
-    if aspect in model().aspects and aspect not in type_in(urn).aspects and current is None:
-        raise Invalid(f"Unknown aspect {aspect} for entity {type_in(urn).name}")
     if change == "PATCH":
         body = patched(aspect, deepcopy(current.value) if current else {}, body)
     # An imported aspect may lack audit stamps, and must stay open to edits.

@@ -35,7 +35,8 @@ class DataHubCatalog:
         return str(versions.get("acryldata/datahub", {}).get("version", ""))
 
     def scan(self, entity_type: str, aspects: Collection[str]) -> Iterator[tuple[str, Json]]:
-        names = [name for name in aspects if _is_versioned_aspect_of(entity_type, name)]
+        # DataHub ignores the names of aspects that the type cannot have.
+        names = [name for name in aspects if name not in model().timeseries]
         for entity in self._entities.scan(entity_type, names):
             yield entity["urn"], {name: self._value(entity, name) for name in names if entity.get(name)}
 
@@ -128,11 +129,3 @@ def _entry(urn: str, aspect: str, value: Json, run_id: str, conditions: dict[str
     system = {"runId": run_id, "lastObserved": clock.to_millis(clock.now())}
     headers = {**conditions, "X-DataHub-Sync-Index-Update": "true"}
     return {"urn": urn, aspect: {"value": value, "systemMetadata": system, "headers": headers}}
-
-
-def _is_versioned_aspect_of(entity_type: str, aspect: str) -> bool:
-    """What the SDK does not know is left to the server, which ignores names that it does not know."""
-    known = model().entity_type(entity_type)
-    if known is None or aspect not in model().aspects:
-        return True
-    return aspect in known.aspects and aspect not in model().timeseries

@@ -76,6 +76,8 @@ class EmbeddedCatalog:
         self._store(events, run_id)
 
     def latest(self, entity_type: str, aspect: str, until: int | None = None) -> dict[str, Json]:
+        if not self._db.run("SELECT 1 FROM events WHERE aspect = ? LIMIT 1", aspect):
+            return {}
         sql = """SELECT urn, value FROM entities CROSS JOIN events ON events.rowid = (
             SELECT rowid FROM events WHERE entity = entities.id AND aspect = ? AND time <= ?
             ORDER BY time DESC, identity DESC LIMIT 1) WHERE type = ?"""

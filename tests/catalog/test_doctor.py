@@ -1,0 +1,65 @@
+import pytest
+
+from tests.catalog.samples import ORDERS, record
+from tests.support.cli import run, run_json
+from tests.support.demo import demo  # noqa: F401
+from tests.support.proxy import ALWAYS, FaultyProxy, Reply, not_json, status
+
+TIERS = "tiers: [{name: all, match: [{platforms: [dbt]}], requirements: {}}]\n"
+
+
+def checks(folder, *options, expect=0):
+    found = run_json(folder, "doctor", *options, expect=expect)["checks"]
+    return {check["name"]: f"{check['status']}: {check['detail']}" for check in found}
+
+
+def test_an_empty_folder_is_told_how_to_start(embedded, tmp_path):
+    assert "upstream init" in checks(tmp_path)["spec"]
+    assert "upstream catalog import" in checks(tmp_path)["catalog"]
+    embedded.ingest([record(ORDERS, "status", {})], "run")
+    assert "holds 1 dataset." in run(tmp_path, "doctor").stdout
+
+
+def test_a_faulty_spec_or_dbt_project_fails_its_check(tmp_path):
+    (tmp_path / "upstream.yaml").write_text("tires: []")
+    assert checks(tmp_path, expect=1)["spec"].startswith("failed")
+    (tmp_path / "upstream.yaml").write_text(TIERS + "connections: {dbt_project: nowhere}")
+    found = checks(tmp_path, expect=1)
+    assert found["dbt"].startswith("failed") and "nowhere" in found["dbt"]
+    assert found["warehouse"].startswith("skipped")
+
+
+@pytest.mark.parametrize("fault", [not_json, status(404), lambda *_: Reply.of({"status": "ok"})])
+def test_an_address_that_is_not_gms_fails_the_connection(served, tmp_path, pauses, fault):
+    with FaultyProxy(served.url) as proxy:
+        proxy.inject(fault, times=ALWAYS)
+        found = checks(tmp_path, "--catalog", proxy.url, expect=1)
+    assert "address of GMS" in found["connection"]
+    assert found["token"].startswith("skipped")
+
+
+@pytest.mark.parametrize(
+    ("version", "verdict"),
+    [
+        ("v0.14.1", "failed"),
+        ("v1.2.0", "warning"),
+        ("null", "warning"),
+        ("v1.6.0rc1", "ok"),
+        ("v0.3.14-acryl", "ok"),
+    ],
+)
+def test_the_servers_version_is_judged_and_nothing_is_written(served, tmp_path, version, verdict):
+    config = {"noCode": "true", "versions": {"acryldata/datahub": {"version": version}}}
+    with FaultyProxy(served.url) as proxy:
+        proxy.inject(lambda *_: Reply.of(config))
+        found = checks(tmp_path, "--catalog", proxy.url, expect=int(verdict == "failed"))
+    assert found["version"].startswith(verdict)
+    assert proxy.writes == []
+
+
+@pytest.mark.slow
+def test_the_demo_is_healthy_until_its_warehouse_is_gone(demo):  # noqa: F811
+    assert [found.split(":")[0] for found in checks(demo).values()] == ["ok"] * 4
+    for warehouse in demo.rglob("*.duckdb"):
+        warehouse.unlink()
+    assert "dbt build" in checks(demo, expect=1)["warehouse"]
