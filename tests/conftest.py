@@ -31,3 +31,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("DataHub's sample files are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def box(tmp_path):
+    from tests.support.estates import Sandbox
+
+    sandbox = Sandbox(tmp_path)
+    yield sandbox
+    sandbox.close()

@@ -1,1 +1,55 @@
-"""Upstream holds a data estate to what it should be."""
+"""Upstream holds a data estate to what it should be.
+
+These names are the public Python API. Everything else may change between releases.
+
+    with upstream.Workspace("upstream.yaml") as workspace:
+        print(upstream.score(workspace).score)
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from upstream.defs import build_definitions
+    from upstream.errors import BadInput, ServiceFailed, UpstreamError
+    from upstream.workflows.apply import apply
+    from upstream.workflows.decide import approve, reject
+    from upstream.workflows.planning import plan
+    from upstream.workflows.score import score
+    from upstream.workflows.undo import undo
+    from upstream.workspace import Workspace
+
+_MODULES = {
+    "BadInput": "errors",
+    "ServiceFailed": "errors",
+    "UpstreamError": "errors",
+    "Workspace": "workspace",
+    "apply": "workflows.apply",
+    "approve": "workflows.decide",
+    "build_definitions": "defs",
+    "plan": "workflows.planning",
+    "reject": "workflows.decide",
+    "score": "workflows.score",
+    "undo": "workflows.undo",
+}
+
+__all__ = [
+    "BadInput",
+    "ServiceFailed",
+    "UpstreamError",
+    "Workspace",
+    "apply",
+    "approve",
+    "build_definitions",
+    "plan",
+    "reject",
+    "score",
+    "undo",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that the command line does not wait for Dagster."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'upstream' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"upstream.{_MODULES[name]}"), name)

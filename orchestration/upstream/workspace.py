@@ -39,11 +39,11 @@ class Workspace:
         progress: Progress = silent,
     ) -> None:
         named_spec = spec or os.environ.get("UPSTREAM_SPEC")
-        self._spec_is_named = bool(named_spec)
         self.spec_path = Path(named_spec or SPEC_NAME).expanduser().absolute()
         named_home = home or os.environ.get("UPSTREAM_HOME")
         self.home = Path(named_home or self.spec_path.parent / ".upstream").expanduser().absolute()
         self.catalog_override = catalog
+        self.connections_without_spec = Connections()
         self.progress = progress
 
     def __enter__(self) -> Self:
@@ -66,7 +66,7 @@ class Workspace:
     @property
     def connections(self) -> Connections:
         """Loading a catalog comes before writing a spec for it, so these have defaults without one."""
-        return self.spec.connections if self._spec_is_named or self.spec_path.exists() else Connections()
+        return self.spec.connections if self.spec_path.exists() else self.connections_without_spec
 
     @property
     def catalog_address(self) -> str:

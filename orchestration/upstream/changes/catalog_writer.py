@@ -29,6 +29,8 @@ class CatalogWriter:
     def __init__(self, catalog: Catalog, log: Logbook) -> None:
         self._catalog = catalog
         self._log = log
+        self.rejection: WriteRejected | None = None
+        """The last write that the catalog refused outright."""
 
     def settle(self, changes: Sequence[Change]) -> None:
         """Closes open intents without writing again."""
@@ -42,7 +44,9 @@ class CatalogWriter:
         for attempt in range(MAX_ATTEMPTS + 1):
             fresh = self._read(batch)
             batch = self._look_back(batch, fresh, clashed=isinstance(problem, VersionClash))
-            if not batch or attempt == MAX_ATTEMPTS or isinstance(problem, WriteRejected):
+            # The adapter has been patient with an outage already, so that gets one more attempt.
+            allowed = 2 if isinstance(problem, ServiceFailed) else MAX_ATTEMPTS
+            if not batch or attempt >= allowed or isinstance(problem, WriteRejected):
                 break
             if not (batch := self._stage(batch, fresh, measured)):
                 break
@@ -53,7 +57,9 @@ class CatalogWriter:
             self.write(batch[len(batch) // 2 :], measured)
             return
         self._fail(batch, _explain(problem))
-        if batch and isinstance(problem, ServiceFailed) and not isinstance(problem, WriteRejected):
+        if batch and isinstance(problem, WriteRejected):
+            self.rejection = problem
+        elif batch and isinstance(problem, ServiceFailed):
             raise problem
 
     def _read(self, batch: Sequence[Change]) -> Staging:

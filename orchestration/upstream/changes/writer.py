@@ -27,6 +27,10 @@ class Writer:
         self.outage: ServiceFailed | None = None
         """Set once the catalog stops answering. Other systems are still served."""
 
+    @property
+    def failure(self) -> ServiceFailed | None:
+        return self.outage or self._catalog.rejection
+
     def settle(self, plan: Plan) -> None:
         """Gives a receipt to every write that was begun and not seen to end. Sends nothing again."""
         history = self._log.history

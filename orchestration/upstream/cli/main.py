@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -43,4 +44,6 @@ def cli(context: click.Context, /, **options: Any) -> None:
 
 def main() -> None:
     turn_off_telemetry()
+    # DataHub's SDK installs a retired accelerator, which sqlglot complains of on every import.
+    warnings.filterwarnings("ignore", message=r"sqlglot\[rs\]")
     cli(sys.argv[1:], prog_name="upstream")

@@ -45,6 +45,10 @@ class ScoreReport:
     """Failed and unknown checks: the most critical tier first, then the asset with the most."""
     waivers: list[Violation]
     warnings: list[str]
+    new_violations: list[Violation] | None = None
+    """With a baseline: those that it does not accept."""
+    fixed: int | None = None
+    """With a baseline: how many of its violations are gone."""
 
 
 def report(card: Scorecard) -> ScoreReport:

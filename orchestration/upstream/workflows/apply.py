@@ -1,6 +1,6 @@
 """Applying an approved plan, and measuring the result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upstream import clock
@@ -67,7 +67,8 @@ def apply(workspace: Workspace, plan_name: str) -> Applied:
         writer.write(decision.changes, lambda condition: _test(workspace, condition), workspace.progress)
         if writer.outage is None:
             workspace.state.delete(IN_FLIGHT, [plan.id])
-        return _conclude(workspace, plan, decision.changes, log, writer.outage)
+        applied = _conclude(workspace, plan, decision.changes, log, writer.outage)
+        return replace(applied, outage=str(writer.failure)) if writer.failure else applied
 
 
 def apply_if_approved(workspace: Workspace, plan: Plan) -> Applied | None:

@@ -1,0 +1,32 @@
+"""`init` and `schema`."""
+
+from pathlib import Path
+
+import click
+
+from upstream.cli.options import with_terminal
+from upstream.cli.terminal import Terminal
+from upstream.serial import to_json
+from upstream.spec.schema import json_schema
+from upstream.text import listing
+from upstream.workflows import init as workflows
+
+
+@click.command()
+@click.option("--dbt-project", type=click.Path(path_type=Path), help="[default: one beside the spec]")
+@with_terminal()
+def init(terminal: Terminal, dbt_project: Path | None) -> None:
+    """Write a starter spec from your dbt project or, with none, from the catalog."""
+    terminal.answer(workflows.init(terminal.workspace, dbt_project), _started_view)
+
+
+@click.command()
+@with_terminal()
+def schema(terminal: Terminal) -> None:
+    """Print the spec's JSON Schema, for completion and checks in an editor."""
+    terminal.write(to_json(json_schema(), indent=True).decode())
+
+
+def _started_view(started: workflows.Started) -> str:
+    steps = "".join(f"\n  {command}" for command in started.next)
+    return f"Wrote {started.spec} with the tiers {listing(started.tiers)}. Edit it to taste, then run:{steps}"

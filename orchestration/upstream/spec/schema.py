@@ -1,0 +1,14 @@
+"""The spec's JSON Schema, for editors."""
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from upstream.serial import Json
+from upstream.spec.model import Spec
+
+
+def json_schema() -> Json:
+    return {
+        "$schema": GenerateJsonSchema.schema_dialect,
+        **Spec.model_json_schema(),
+        "title": "upstream.yaml",
+    }
