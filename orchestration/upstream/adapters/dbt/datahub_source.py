@@ -14,6 +14,7 @@ import orjson
 from upstream import clock, urns
 from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
 from upstream.adapters.dbt.project import DbtProject
+from upstream.adapters.dbt.sqlglot_speed import parse_duckdb_templates_once
 from upstream.errors import BadInput
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import Relation
@@ -113,6 +114,8 @@ def _run_source(recipe: Json, progress: Progress) -> Iterator[Json]:
         from datahub.ingestion.source.dbt.dbt_core import DBTCoreSource
         from pydantic import ValidationError
 
+        parse_duckdb_templates_once()
+        progress("Tracing column lineage")
         try:
             source = DBTCoreSource.create(recipe, PipelineContext(run_id="upstream-sync"))  # type: ignore[no-untyped-call]
         except ValidationError as error:

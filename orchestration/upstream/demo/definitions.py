@@ -1,0 +1,46 @@
+"""The demo's Dagster definitions: those of any estate, and its raw feeds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import dagster as dg
+
+from upstream.adapters.dbt import DbtProject
+from upstream.defs import build_definitions
+from upstream.defs.dbt import source_keys
+from upstream.defs.site import Site
+from upstream.demo import estate
+from upstream.demo.seeding import STATE
+from upstream.workspace import EMBEDDED, SPEC_NAME
+
+
+def demo_site(folder: Path) -> Site:
+    """All named outright, so that no setting in the environment can point this at another estate."""
+    return Site(folder.absolute() / SPEC_NAME, folder.absolute() / STATE, EMBEDDED)
+
+
+def demo_definitions(folder: str | Path) -> dg.Definitions:
+    site = demo_site(Path(folder))
+    with site.workspace() as workspace:
+        feeds = [_feeds(site, workspace.dbt)] if workspace.dbt else []
+    return build_definitions(site.spec, home=site.home, catalog=site.catalog, feeds=feeds, build_nightly=True)
+
+
+def _feeds(site: Site, project: DbtProject) -> dg.AssetsDefinition:
+    keys = {name: key for name, key in source_keys(project).items() if name in estate.FEEDS}
+
+    @dg.multi_asset(
+        name="demo_feeds",
+        specs=[dg.AssetSpec(key, group_name="feeds", skippable=True) for key in keys.values()],
+        can_subset=True,
+        pool=site.warehouse_pool,
+    )
+    def feeds(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
+        """Generated vendor data, healthy and up to now."""
+        chosen = [name for name, key in keys.items() if key in context.selected_asset_keys]
+        with site.at_warehouse():
+            loaded = estate.load_feeds(site.spec.parent, chosen)
+        for name, rows in loaded.items():
+            yield dg.MaterializeResult(asset_key=keys[name], metadata={"dagster/row_count": rows})
+
+    return feeds
