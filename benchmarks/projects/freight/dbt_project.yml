@@ -1,0 +1,8 @@
+name: freight
+profile: freight
+
+models:
+  freight:
+    staging: {+materialized: view}
+    intermediate: {+materialized: ephemeral}
+    marts: {+materialized: table}

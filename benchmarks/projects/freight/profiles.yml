@@ -1,0 +1,7 @@
+freight:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: freight.duckdb
+      schema: analytics

@@ -1,0 +1,151 @@
+"""One trial: break a staged copy, tell the investigator the symptom, and mark its answer."""
+
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from random import Random
+
+from upstream.evaluation import reach
+from upstream.evaluation.cases import Case, add_distractor, draw_case
+from upstream.evaluation.figures import Twin
+from upstream.evaluation.marking import mark
+from upstream.evaluation.mutations import CONTROLS, FAULTS
+from upstream.evaluation.mutations.base import ONSETS
+from upstream.evaluation.results import FalseAlarms, Outcome, Trial
+from upstream.evaluation.sandbox import Sandbox
+from upstream.evaluation.subject import Subject, connect
+from upstream.ports.dbt import Node
+from upstream.progress import Progress
+from upstream.workflows.investigate import Report, investigate
+from upstream.workflows.monitor import monitor
+from upstream.workflows.profiles import record_profiles
+from upstream.workspace import Workspace
+
+DISTRACTOR_ODDS = 0.5
+NIGHTLY_ODDS = 0.6
+LATER_PROFILE_ODDS = 0.4
+HEALTHY_DAYS = 35
+"""Enough to take in a month end."""
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """A state folder, as Upstream left it on an unbroken project."""
+
+    home: Path
+    inventory: set[str]
+
+
+class Bench:
+    def __init__(self, sandbox: Sandbox, stage: Path, seed: int, monitors: bool) -> None:
+        self._monitors = monitors
+        self._sandbox, self._stage, self._seed = sandbox, stage, seed
+        self._warehouse = stage / sandbox.warehouse.name
+        self._memories: dict[date | None, _Memory] = {}
+        self._anyway: dict[date, set[tuple[str, str]]] = {}
+        self.excluded: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.report: Report | None = None
+        """The last trial's."""
+        with connect(sandbox.warehouse) as db:
+            self.unbroken = Subject.of(db, sandbox.graph.nodes)
+            self._twin = Twin(self.unbroken)
+
+    def run(self, family: str, number: int) -> Trial | None:
+        """None where no such change shows in this project. A trial depends on its name and the seed alone."""
+        name = f"{family}-{number}"
+        random = Random(f"{self._seed}/{name}")
+        with connect(self._sandbox.stage(self._stage)) as db:
+            kind, staged = (FAULTS | CONTROLS)[family], self.unbroken.on(db)
+            case = draw_case(kind, random, staged, self._twin, self._stage, self.excluded[family])
+        if case is None:
+            return None
+        onset = self.unbroken.onset(case.mutation.days or random.choice(ONSETS))
+        alarm = self._alarm(case, onset) if self._monitors else None
+        distractor = None
+        if random.random() < DISTRACTOR_ODDS:
+            with connect(self._warehouse) as db:
+                distractor = add_distractor(case, random, db, self._twin, self._stage)
+        nightly, later = random.random() < NIGHTLY_ODDS, random.random() < LATER_PROFILE_ODDS
+        profiles = ("nightly" if nightly else "unbroken", *["broken"] * later)
+        self._restore(self._remembered(onset if nightly else None))
+        with self._sandbox.workspace(self._stage, case.changed.nodes) as workspace:
+            if later:
+                record_profiles(workspace)
+            started = time.monotonic()
+            outcome, answer = self._ask(workspace, case)
+        seconds = round(time.monotonic() - started, 2)
+        return Trial(name, case.mutation, distractor, case.symptom, profiles, outcome, answer, seconds, alarm)
+
+    def false_alarms(self, progress: Progress) -> FalseAlarms:
+        """Replays the unbroken project's last days, with a monitor run after each."""
+        home, alarms, table_days = self._sandbox.root.with_name("healthy-state"), [], 0
+        for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
+            progress("Healthy days", done, HEALTHY_DAYS + 1)
+            day = self.unbroken.last_day - timedelta(age)
+            self._stage_until(self._stage, day + timedelta(1))
+            with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
+                # Accepting each day keeps one alarm from being counted again on the next.
+                checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
+            if done:
+                failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
+                alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]
+                table_days += len({check.node for check in checks if check.status != "unknown"})
+        return FalseAlarms(table_days, alarms)
+
+    def _alarm(self, case: Case, onset: date) -> bool:
+        """Whether the change sets off a monitor that last ran the night before it, and would not have anyway."""
+        if onset not in self._anyway:
+            folder = self._sandbox.root.with_name("unbroken")
+            self._sandbox.stage(folder)
+            self._anyway[onset] = self._failures(folder, self._sandbox.graph.nodes, onset)
+        return bool(self._failures(self._stage, case.changed.nodes, onset) - self._anyway[onset])
+
+    def _failures(self, folder: Path, nodes: Mapping[str, Node], onset: date) -> set[tuple[str, str]]:
+        _copy_state(self._remembered(onset).home, folder)
+        with self._sandbox.workspace(folder, nodes) as workspace:
+            checks = monitor(workspace, as_of=_morning_after(self.unbroken.last_day)).checks
+        return {(check.node, check.monitor) for check in checks if check.status == "failed"}
+
+    def _ask(self, workspace: Workspace, case: Case) -> tuple[Outcome, str]:
+        self.report = None
+        try:
+            self.report = investigate(workspace, asset=case.symptom.asset, column=case.symptom.column)
+        except Exception as error:  # One crash should not cost the other trials. It is never a success.
+            return "crashed", f"{type(error).__name__}: {error}"
+        return mark(self.report, case.mutation, case.changed.node(case.mutation.table))
+
+    def _restore(self, memory: _Memory) -> None:
+        _copy_state(memory.home, self._stage)
+        reach.check(self._stage, self._warehouse, memory.inventory)
+
+    def _remembered(self, before: date | None) -> _Memory:
+        """What Upstream knows the night before a day's rows arrive, or after the whole unbroken build."""
+        if before not in self._memories:
+            folder = self._sandbox.root.with_name(f"before-{before}")
+            warehouse = self._stage_until(folder, before) if before else self._sandbox.stage(folder)
+            with self._sandbox.workspace(folder, self._sandbox.graph.nodes) as workspace:
+                record_profiles(workspace)
+            self._memories[before] = _Memory(folder / ".upstream", reach.inventory(folder, warehouse))
+        return self._memories[before]
+
+    def _stage_until(self, folder: Path, first_missing: date) -> Path:
+        warehouse = self._sandbox.stage(folder)
+        with connect(warehouse) as db:
+            subject = self.unbroken.on(db)
+            subject.rewind(first_missing)
+            subject.rebuild()
+            subject.save(folder)
+        return warehouse
+
+
+def _copy_state(home: Path, folder: Path) -> None:
+    shutil.rmtree(folder / ".upstream", ignore_errors=True)
+    shutil.copytree(home, folder / ".upstream")
+
+
+def _morning_after(day: date) -> datetime:
+    return datetime(day.year, day.month, day.day, 12, tzinfo=UTC) + timedelta(days=1)

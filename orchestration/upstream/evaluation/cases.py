@@ -1,0 +1,102 @@
+"""Drawing a trial's changes, and making them in a staged copy."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import duckdb
+
+from upstream.evaluation.figures import VISIBLE, Daily, Symptom, Twin
+from upstream.evaluation.mutations import FAULTS, HARMLESS, Mutation, NoPlace
+from upstream.evaluation.subject import Subject
+
+MOST_DRAWS = 60
+MOST_DISTRACTOR_DRAWS = 4
+HARMLESS_SHARE = 0.01
+"""A distractor may move no day of the watched figure by more than this."""
+
+
+@dataclass(frozen=True)
+class Case:
+    mutation: Mutation
+    symptom: Symptom
+    changed: Subject
+
+
+def draw_case(
+    family: type[Mutation], random: Random, staged: Subject, twin: Twin, root: Path, excluded: Counter[str]
+) -> Case | None:
+    """Draws until a change is silent and, if it is a fault, visible. Counts those that were not."""
+    for _ in range(MOST_DRAWS):
+        try:
+            mutation = family.draw(random, staged)
+        except NoPlace:
+            continue
+        subject = staged.on(staged.db)
+        symptoms = _attempt(mutation, subject, twin)
+        if candidates := _noticed(mutation, symptoms or []):
+            subject.db.commit()
+            subject.save(root)
+            return Case(mutation, random.choice(candidates), subject)
+        subject.db.rollback()
+        excluded["loud" if symptoms is None else "invisible"] += 1
+    return None
+
+
+def add_distractor(
+    case: Case, random: Random, db: duckdb.DuckDBPyConnection, twin: Twin, root: Path
+) -> Mutation | None:
+    """Makes a second change, elsewhere, that leaves the watched figure as it is. It may be a real fault."""
+    before = twin.daily(case.changed.on(db), case.symptom)
+    for _ in range(MOST_DISTRACTOR_DRAWS):
+        subject = case.changed.on(db)
+        family = random.choice(list((HARMLESS if random.random() < 0.3 else FAULTS).values()))
+        try:
+            distractor = family.draw(random, subject)
+        except NoPlace:
+            continue
+        if distractor.table in case.changed.touched or _could_be_masked(distractor, case):
+            continue
+        if _attempt(distractor, subject, twin) is not None and _alike(
+            before, twin.daily(subject, case.symptom)
+        ):
+            db.commit()
+            subject.save(root)
+            case.changed.nodes = subject.nodes
+            return distractor
+        db.rollback()
+    return None
+
+
+def _attempt(mutation: Mutation, subject: Subject, twin: Twin) -> list[Symptom] | None:
+    """Leaves a transaction open. None where the build fails: such a fault is not silent."""
+    subject.db.begin()
+    try:
+        mutation.apply(subject)
+        subject.rebuild()
+        return twin.compare(subject, mutation.days, mutation.lasting)
+    except duckdb.Error:
+        return None
+
+
+def _noticed(mutation: Mutation, symptoms: list[Symptom]) -> list[Symptom]:
+    """What someone would ask about. A control is always asked about, if possible where it shows."""
+    visible = [symptom for symptom in symptoms if abs(symptom.moved) >= VISIBLE]
+    if visible or mutation.is_fault:
+        return visible
+    return [symptom for symptom in symptoms if symptom.moved] or symptoms
+
+
+def _could_be_masked(distractor: Mutation, case: Case) -> bool:
+    """A figure that is gone already cannot show that a second fault would have moved it too."""
+    below = {node.unique_id for node in case.changed.built_from([distractor.table])}
+    return distractor.is_fault and case.symptom.moved <= -0.9 and case.symptom.model in below
+
+
+def _alike(before: Daily, after: Daily) -> bool:
+    # Where one total covers all of history, a hundredth of it can be a whole day.
+    tolerance = HARMLESS_SHARE / 20 if None in before else HARMLESS_SHARE
+    days = before.keys() | after.keys()
+    return all(math.isclose(before.get(day, 0), after.get(day, 0), rel_tol=tolerance) for day in days)

@@ -1,0 +1,75 @@
+"""What an evaluation found."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from upstream.evaluation.figures import Symptom
+from upstream.evaluation.mutations import Mutation
+
+Outcome = Literal["right", "wrong", "abstained", "crashed"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    """With the seed, this replays it."""
+    mutation: Mutation
+    distractor: Mutation | None
+    symptom: Symptom
+    profiles: tuple[str, ...]
+    """`nightly` (before the period's rows arrived) or `unbroken`, and perhaps `broken` after it."""
+    outcome: Outcome
+    """For a control, `right` means that no cause was claimed."""
+    answer: str
+    seconds: float
+    alarm: bool | None
+    """Whether the monitors failed on the changed table or below it. None where they were not run."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    name: str
+    trials: int
+    right: int
+    wrong: int
+    abstained: int
+    crashed: int
+    alarms: int
+    invisible: int
+    """Draws that were left out because they moved no watched column by 5%."""
+    loud: int
+    """Draws that were left out because they broke the build."""
+
+    @classmethod
+    def of(cls, name: str, trials: Sequence[Trial], excluded: Counter[str]) -> Self:
+        outcomes = Counter(trial.outcome for trial in trials)
+        return cls(
+            name,
+            len(trials),
+            outcomes["right"],
+            outcomes["wrong"],
+            outcomes["abstained"],
+            outcomes["crashed"],
+            sum(bool(trial.alarm) for trial in trials),
+            excluded["invisible"],
+            excluded["loud"],
+        )
+
+
+@dataclass(frozen=True)
+class FalseAlarms:
+    table_days: int
+    alarms: list[str]
+    """Each table and day on which a monitor failed in the unbroken build, with its first reason."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    seed: int
+    faults: Tally
+    controls: Tally
+    families: list[Tally]
+    false_alarms: FalseAlarms | None
+    trials: list[Trial]

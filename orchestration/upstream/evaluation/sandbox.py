@@ -1,0 +1,104 @@
+"""A copy of a dbt project and its warehouse, from which nothing can reach the original."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from upstream.adapters.dbt import DbtProject
+from upstream.adapters.dbt.currency import project_files
+from upstream.adapters.dbt.profile import read_project
+from upstream.adapters.shadow import open_shadow
+from upstream.adapters.shadow.profile import PROFILE, Layout, profile_of
+from upstream.errors import BadInput
+from upstream.ports.dbt import Graph, Node
+from upstream.serial import Json
+from upstream.spec import Spec
+from upstream.text import shorten
+from upstream.workspace import SPEC_NAME, Workspace
+
+MAX_WAREHOUSE_BYTES = 2 << 30
+"""Each trial copies the warehouse."""
+
+
+class Sandbox:
+    """The copy, built once by dbt in a shadow. The investigator sees only folders staged from it."""
+
+    def __init__(self, original: DbtProject, spec: Spec | None, folder: Path) -> None:
+        _check_warehouse(original)
+        self.root = folder / "project"
+        with open_shadow(original) as shadow:
+            # Trials run no dbt tests, so a test that fails here need not stop the models below it.
+            built = shadow.run("build", "--full-refresh", "--exclude-resource-types", "test unit_test")
+            for result in built.results.values():
+                if result.status == "error":
+                    raise BadInput(
+                        f"{original.root}: {result.unique_id} does not build ({shorten(result.message, 300)}). "
+                        "Load the project's sources, and check that `dbt build` passes."
+                    )
+            self.graph = shadow.graph()
+            _copy_project(shadow.project, self.root)
+            self.warehouse = Path(shutil.copy(shadow.warehouse.path, folder))
+        (self.root / SPEC_NAME).write_text(yaml.safe_dump(_spec(original, spec)))
+        # Its paths are relative, so they stay inside whichever folder is staged.
+        profile = profile_of(original, Layout(Path(self.warehouse.name)), Path())[PROFILE]
+        (self.root / "profiles.yml").write_text(yaml.safe_dump({original.target.profile: profile}))
+
+    def stage(self, folder: Path) -> Path:
+        """Fills `folder` with the unbroken project and nothing else. Returns its warehouse."""
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(self.root, folder)
+        return Path(shutil.copy(self.warehouse, folder))
+
+    def workspace(self, folder: Path, nodes: Mapping[str, Node], home: Path | None = None) -> Workspace:
+        """A workspace on a staged folder whose models have the SQL of `nodes`."""
+        workspace = Workspace(folder / SPEC_NAME, home or folder / ".upstream")
+        workspace.dbt = _Compiled(workspace, replace(self.graph, nodes=dict(nodes)))
+        return workspace
+
+
+class _Compiled(DbtProject):
+    """A project whose compiled SQL is known already, which spares each trial a dbt process."""
+
+    def __init__(self, workspace: Workspace, graph: Graph) -> None:
+        super().__init__(workspace.spec_path.parent, workspace.home / "dbt", workspace.connections.dbt)
+        self._graph = graph
+
+    def graph(self) -> Graph:
+        return self._graph
+
+
+def _check_warehouse(project: DbtProject) -> None:
+    file = project.duckdb_file
+    if file is None or project.target.get("attach"):
+        raise BadInput(
+            f"{project.root}: `eval` needs a dbt-duckdb target whose data is all in one local file. "
+            "Add such a target, and name it in connections.dbt.target."
+        )
+    if file.exists() and file.stat().st_size > MAX_WAREHOUSE_BYTES:
+        raise BadInput(f"{file}: is over the limit of {MAX_WAREHOUSE_BYTES >> 30} GiB. Use a sample of it.")
+
+
+def _spec(original: DbtProject, spec: Spec | None) -> Json:
+    """The user's tiers and policies, connected to nothing outside the folder."""
+    document = spec.model_dump(mode="json", exclude_defaults=True) if spec else {}
+    settings = original.settings.model_dump(mode="json", exclude_defaults=True)
+    settings |= {"profiles_dir": ".", "target": original.target.name}
+    return {
+        "connections": {"dbt_project": ".", "dbt": settings},
+        "tiers": document.get("tiers") or [{"name": "all", "match": [{"name_patterns": ["*"]}]}],
+        "policies": document.get("policies", {}) | {"actuation": "observe"},
+    }
+
+
+def _copy_project(root: Path, copy: Path) -> None:
+    """Only what dbt reads, which leaves behind state, scenarios, history and build output."""
+    for file in project_files(root, read_project(root)):
+        relative = Path(os.path.relpath(file, root))
+        if relative.parts[0] == "..":
+            raise BadInput(f"{relative}: is outside the project, so `eval` cannot copy it. Move it inside.")
+        (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy / relative)

@@ -1,0 +1,1 @@
+"""Monitors: noticing that data has gone wrong, before anyone asks why."""

@@ -1,0 +1,116 @@
+"""One table's checks, from its aggregates. Nothing here reads a warehouse."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from upstream.errors import BadInput
+from upstream.incidents.cube import UNDATED, Cube
+from upstream.incidents.monitors import totals
+from upstream.incidents.monitors.checks import Anomaly, Check, Monitor, check, day, failure
+from upstream.incidents.monitors.newcomers import Newcomers
+from upstream.incidents.monitors.periods import Periods
+from upstream.incidents.monitors.readings import Reading
+from upstream.incidents.monitors.rewrites import rewrites, schema_changes
+from upstream.incidents.profiles import Measured
+from upstream.ports.dbt import Node
+from upstream.spec.monitors import Monitors
+
+FIRST_RUN_DAYS = 3
+RETESTED_DAYS = 21
+DORMANT_DAYS = 60
+OF_ROWS: tuple[Monitor, ...] = ("volume", "null_rate", "distribution")
+_FIRST_READING = "This is the first reading, so there is nothing to compare with."
+
+
+def settled_day(node: Node, settings: Monitors, as_of: datetime) -> int:
+    """The last day that should have all of its rows, as an ordinal."""
+    own = node.meta.get("upstream")
+    hours = own.get("settle_hours", settings.settle_hours) if isinstance(own, dict) else settings.settle_hours
+    try:
+        return (as_of - timedelta(hours=Monitors(settle_hours=hours).settle_hours)).toordinal() - 1
+    except ValueError:
+        raise BadInput(
+            f"{node.yaml_path or node.path}: meta.upstream.settle_hours of {node.name} should be a number "
+            f"of hours, not {hours!r}."
+        ) from None
+
+
+def judge(
+    node: Node, now: Measured, before: Reading | None, settings: Monitors, as_of: datetime
+) -> list[Check]:
+    """A failed check for each anomaly, and one passed or unknown check for each other monitor that applies."""
+    unknown: dict[Monitor, str] = {}
+    found: list[Anomaly] = []
+    if before:
+        found += [*schema_changes(before.table.layout.types, now.layout.types), *rewrites(before.table, now)]
+    else:
+        unknown["schema"] = _FIRST_READING
+    monitors: tuple[Monitor, ...] = ("schema", *OF_ROWS)
+    if now.layout.clock:
+        monitors += ("freshness",)
+        settled = settled_day(node, settings, as_of)
+        periods = Periods.of(now.cube, _judged(now, before, settled), settled, as_of.toordinal())
+        if obstacle := _obstacle(periods, now.cube, settled):
+            unknown |= dict.fromkeys((*OF_ROWS, "freshness"), obstacle)
+        else:
+            found = [*_in_new_periods(node, now, before, periods, settings.sigmas), *found]
+    elif not before:
+        unknown |= dict.fromkeys(OF_ROWS, _FIRST_READING)
+    failed = {anomaly.monitor for anomaly in found}
+    return [failure(node, anomaly) for anomaly in found] + [
+        check(node, monitor, "unknown" if monitor in unknown else "passed", unknown.get(monitor, ""))
+        for monitor in monitors
+        if monitor not in failed
+    ]
+
+
+def _judged(now: Measured, before: Reading | None, settled: int) -> int:
+    """The last day that needs no test: it passed before, and its totals have not changed since."""
+    if before is None:
+        return settled - FIRST_RUN_DAYS
+    days = np.union1d(now.cube.days, before.table.cube.days)
+    old, new = before.table.cube.on(days), now.cube.on(days)
+    stats = [
+        "rows",
+        *(stat for stat in old.stats if stat.startswith(("sum:", "filled:", "unmatched:", "hash:"))),
+    ]
+    same = np.all([np.isclose(old.get(stat), new.get(stat), rtol=0.05) for stat in stats], axis=0)
+    changed = days[~same & (days > settled - RETESTED_DAYS)]
+    judged = before.judged or min(settled - FIRST_RUN_DAYS, before.table.cube.last_day)
+    return int(changed.min(initial=judged + 1)) - 1
+
+
+def _obstacle(periods: Periods, cube: Cube, settled: int) -> str | None:
+    if cube.last_day and settled - cube.last_day > DORMANT_DAYS + 2 * periods.step:
+        return f"There have been no rows since {day(cube.last_day)}, so it has no rhythm to be held to."
+    return periods.shortfall
+
+
+def _in_new_periods(
+    node: Node, now: Measured, before: Reading | None, periods: Periods, sigmas: float
+) -> Iterator[Anomaly]:
+    if stale := totals.staleness(periods):
+        yield stale
+    yield from totals.odd_volume(periods, sigmas)
+    # A profile may have been taken after the fault. It is only trusted if it ends before the tested periods.
+    first_tested = periods.cube.days[periods.tested].min(initial=UNDATED)
+    is_trusted = before and (before.judged is not None or before.table.cube.last_day < first_tested)
+    earlier = before.table.cube if before and is_trusted else None
+    yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout)
+    if node.kind not in ("source", "seed"):
+        for column in now.layout.having("measure"):
+            yield from totals.odd_sum(periods, column, sigmas, _may_grow(column, now.cube, earlier))
+
+
+def _may_grow(column: str, now: Cube, earlier: Cube | None) -> bool:
+    """Whether the column's totals for finished days have been seen to change, or are not known not to."""
+    if earlier is None or not earlier.has(f"sum:{column}") or earlier.last_day >= now.last_day:
+        return True
+    finished = earlier.real_days[-4:-1]
+    was, is_now = (
+        sum(cube.get(f"sum:{column}")[cube.days == each].sum() for each in finished)
+        for cube in (earlier, now)
+    )
+    return bool(abs(is_now - was) > 0.01 * abs(was))

@@ -1,0 +1,162 @@
+"""The newest rows against older ones, in the whole table and in each cohort."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from upstream.incidents.baseline import Mask, Values
+from upstream.incidents.cube import WHOLE, Cube, Scope
+from upstream.incidents.layout import Layout
+from upstream.incidents.monitors.checks import Anomaly, among, day
+from upstream.incidents.monitors.periods import Periods
+from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
+
+MIN_BASELINE_ROWS = 20
+COHORT_KEEPS = 0.6
+"""A cohort fails when it keeps less than this of its usual share."""
+MATURING_DAYS = 7
+"""New rows are often not complete: an order is delivered later, and a payment refunded."""
+
+
+@dataclass(frozen=True)
+class Newcomers:
+    """Each tested period with all that follow it is one window, so a fault of any age fills one."""
+
+    periods: Periods
+    earlier: Cube | None
+    """The table when it last passed. Its newest rows show what is usual for rows of that age."""
+    sigmas: float
+
+    def anomalies(self, layout: Layout) -> Iterator[Anomaly]:
+        cube = self.periods.cube
+        for ratio in ratios(layout, cube):
+            yield from self._odd_ratio(ratio, [s for s in cube.scopes if s.column != ratio.column])
+        yield from self._shrunken_cohort([scope for scope in cube.scopes if scope != WHOLE])
+
+    def _odd_ratio(self, ratio: Ratio, scopes: list[Scope]) -> Iterator[Anomaly]:
+        periods = self.periods
+        top, bottom = ratio.parts(periods.cube, scopes)
+        # Keys may find their match, and hours fill up, later in the day.
+        is_complete_at_once = ratio.facing is None and ratio.kind != "hour"
+        new = periods.tested | (periods.unfinished & is_complete_at_once)
+        usual, rows = _usual(top[:, periods.history], bottom[:, periods.history])
+        size = _windows(bottom[:, new])
+        now = divide(_windows(top[:, new]), size)
+        odd = ratio.matters(now, usual) & (size > 0) & (rows >= MIN_BASELINE_ROWS)
+        if not odd.any():
+            return
+        if ratio.kind == "share":
+            scores = _surprise(now, size, usual, rows)
+        else:
+            spread = self._row_variance(ratio, scopes, usual)
+            scores = np.abs(now - usual) / np.sqrt(divide(spread, size) + divide(spread, rows) + 1e-12)
+        odd &= scores >= self.sigmas
+        odd &= np.abs(now - usual) >= self.sigmas * _daily_wobble(top, bottom, periods.history, usual, size)
+        if self.earlier and self.earlier.has(ratio.top):
+            odd &= ratio.matters(now, self._at_that_age(ratio.parts(self.earlier, scopes), new, usual))
+        elif ratio.facing:
+            odd &= self._is_mature(new) | (usual < 0.01)
+        for scope, start in _strongest(odd, scores):
+            since = int(periods.cube.days[new][start])
+            words = ratio.describe(now[scope, start], usual[scope, 0], among(scopes[scope]))
+            yield Anomaly(ratio.monitor, f"{words}, since {day(since)}", ratio.column, since, ratio.facing)
+
+    def _shrunken_cohort(self, scopes: list[Scope]) -> Iterator[Anomaly]:
+        periods, new = self.periods, self.periods.tested
+        if not scopes or not new.any():
+            return
+        top, bottom = (
+            matrix(periods.cube, "rows", scopes),
+            matrix(periods.cube, "rows", [WHOLE] * len(scopes)),
+        )
+        size = _windows(bottom[:, new])
+        now = divide(_windows(top[:, new]), size)
+        # A cohort may keep office hours, so the same weekdays set the share that it is held to.
+        alike = periods.history & np.isin(periods.cube.days % 7, periods.cube.days[new] % 7)
+        shares = [_usual(top[:, past], bottom[:, past]) for past in self._by_weekday(alike)]
+        usual, rows = np.min([share for share, _ in shares], axis=0), sum(rows for _, rows in shares)
+        scores = _surprise(now, size, usual, np.asarray(rows))
+        odd = (now < COHORT_KEEPS * usual) & (scores >= self.sigmas)
+        if self.earlier:
+            then = (matrix(self.earlier, "rows", each) for each in (scopes, [WHOLE] * len(scopes)))
+            odd &= now < COHORT_KEEPS * self._at_that_age((next(then), next(then)), new, usual)
+        for scope, start in _strongest(odd, scores):
+            since = int(periods.cube.days[new][start])
+            reason = (
+                f"The rows{among(scopes[scope])} are {now[scope, start]:.1%} of all, "
+                f"against a usual {usual[scope, 0]:.1%}, since {day(since)}"
+            )
+            yield Anomaly("distribution", reason, scopes[scope].column, since)
+
+    def _by_weekday(self, past: Mask) -> list[Mask]:
+        """Working days and weekends apart, where the table has rows on them."""
+        cube = self.periods.cube
+        is_weekend = np.isin(cube.days % 7, (6, 0))
+        parts = [past & part for part in (is_weekend, ~is_weekend)]
+        return [part for part in parts if cube.get("rows")[part].sum() >= MIN_BASELINE_ROWS] or [past]
+
+    def _row_variance(self, ratio: Ratio, scopes: list[Scope], usual: Values) -> Values:
+        if ratio.kind == "hour":
+            return np.full(usual.shape, 0.5)
+        cube, past = self.periods.cube, self.periods.history
+        squares = matrix(cube, f"log2:{ratio.column}", scopes)[:, past]
+        top, bottom = (part[:, past] for part in ratio.parts(cube, scopes))
+        within_days = (squares - divide(top**2, bottom)).sum(axis=1, keepdims=True)
+        freedom = np.maximum(bottom - 1, 0).sum(axis=1, keepdims=True)
+        overall = divide((squares - 2 * usual * top + usual**2 * bottom).sum(axis=1), bottom.sum(axis=1))
+        # Spread within days is untouched by an earlier fault that scaled whole days.
+        return np.maximum(
+            np.where(freedom >= MIN_BASELINE_ROWS, divide(within_days, freedom), overall[:, None]), 0
+        )
+
+    def _at_that_age(self, earlier: tuple[Values, Values], new: Mask, usual: Values) -> Values:
+        """For each window, the ratio in as many of the earlier reading's last periods."""
+        assert self.earlier
+        top, bottom = earlier
+        ages = self.periods.cube.days[new].max() - self.periods.cube.days[new]
+        within = (self.earlier.days[:, None] >= self.earlier.last_day - ages - 1) & (
+            self.earlier.days[:, None] <= self.earlier.last_day
+        )
+        return np.where(bottom @ within > 0, divide(top @ within, bottom @ within), usual)
+
+    def _is_mature(self, new: Mask) -> Mask:
+        days = self.periods.cube.days[new]
+        return np.asarray(days.max() - days >= 2 * MATURING_DAYS)
+
+
+def _windows(values: Values) -> Values:
+    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
+
+
+def _usual(top: Values, bottom: Values) -> tuple[Values, Values]:
+    """The ratio in each scope, and the rows behind it. Where days are full, a few bad ones cannot move it."""
+    rows = bottom.sum(axis=1, keepdims=True)
+    pooled = divide(top.sum(axis=1, keepdims=True), rows)
+    full = bottom >= MIN_BASELINE_ROWS
+    is_dense = (full.sum(axis=1) > (bottom > 0).sum(axis=1) / 2)[:, None]
+    medians = np.ma.median(np.ma.array(divide(top, bottom), mask=~full), axis=1).filled(0)[:, None]
+    return np.where(is_dense & (np.abs(medians - pooled) > 0.02), medians, pooled), rows
+
+
+def _surprise(now: Values, size: Values, usual: Values, rows: Values) -> Values:
+    """How unlikely a share is, in standard deviations. Unlike a z-score, it holds for rare events too."""
+    chance = (usual * rows + 0.1) / (rows + 0.2)
+    share = np.clip(now, 1e-12, 1 - 1e-12)
+    divergence = share * np.log(share / chance) + (1 - share) * np.log((1 - share) / (1 - chance))
+    return np.sqrt(2 * size * np.maximum(divergence, 0))
+
+
+def _daily_wobble(top: Values, bottom: Values, past: Mask, usual: Values, size: Values) -> Values:
+    """How much the ratio differs from day to day, for a window of this size. Rows of one day go together."""
+    top, bottom = top[:, past], bottom[:, past]
+    departures = np.ma.array(np.abs(divide(top, bottom) - usual) * np.sqrt(bottom), mask=bottom == 0)
+    per_row = np.ma.median(departures, axis=1).filled(0)[:, None] * 1.4826
+    return divide(per_row, np.sqrt(size))
+
+
+def _strongest(odd: Mask, scores: Values) -> Iterator[tuple[int, int]]:
+    """The scope and window that show it best, if any do."""
+    if odd.any():
+        scope, start = np.unravel_index(np.argmax(np.where(odd, scores, -1)), odd.shape)
+        yield int(scope), int(start)

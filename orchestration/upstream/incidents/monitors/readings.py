@@ -1,0 +1,54 @@
+"""What each table looked like when it last passed."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from pydantic import TypeAdapter
+
+from upstream.incidents.cube import Cube
+from upstream.incidents.layout import Layout
+from upstream.incidents.profiles import Measured, Profiles
+from upstream.ports.state import State
+
+FORMAT = 1
+_READINGS = "monitor_readings"
+_LAYOUT = TypeAdapter(Layout)
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: Measured
+    taken_on: date
+    planned_on: date
+    """When its layout was chosen."""
+    judged: int | None
+    """The last day that it was judged for, as an ordinal. None for a profile, which nothing has judged."""
+
+
+class Readings:
+    def __init__(self, state: State) -> None:
+        self._state, self._profiles = state, Profiles(state)
+        self._newest_profile = self._profiles.history()[:1]
+
+    def get(self, unique_id: str) -> Reading | None:
+        """A table that has no reading yet starts from its newest profile."""
+        stored = self._state.get(_READINGS, unique_id)
+        if stored and stored["format"] == FORMAT:
+            table = Measured(_LAYOUT.validate_python(stored["layout"]), Cube.from_json(stored["cube"]))
+            taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
+            return Reading(table, taken_on, planned_on, stored["judged"])
+        for profile in self._newest_profile:
+            if profiled := self._profiles.table(profile, unique_id):
+                return Reading(profiled, profile.taken_at.date(), profile.taken_at.date(), None)
+        return None
+
+    def put(self, unique_id: str, reading: Reading) -> None:
+        document = {
+            "format": FORMAT,
+            "layout": _LAYOUT.dump_python(reading.table.layout, mode="json"),
+            "cube": reading.table.cube.to_json(),
+            "taken_on": reading.taken_on,
+            "planned_on": reading.planned_on,
+            "judged": reading.judged,
+        }
+        self._state.put(_READINGS, unique_id, document)

@@ -1,0 +1,113 @@
+"""A table against its own earlier reading: its columns, and rows that should not have changed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from upstream.incidents import baseline
+from upstream.incidents.baseline import Mask
+from upstream.incidents.cube import UNDATED, WHOLE, Cube, dated
+from upstream.incidents.monitors.checks import Anomaly, among, figure
+from upstream.incidents.monitors.newcomers import MATURING_DAYS
+from upstream.incidents.monitors.periods import finished_by
+from upstream.incidents.monitors.ratios import SMALLEST_FACTOR, divide, matrix, ratios
+from upstream.incidents.profiles import Measured
+from upstream.text import count
+
+SETTLED_TOLERANCE = 0.03
+"""How far the totals of old periods may move, as late corrections come in."""
+MOST_ROWS_LOST = 0.05
+
+
+def schema_changes(before: dict[str, str], now: dict[str, str]) -> Iterator[Anomaly]:
+    """A new column breaks nothing by itself, so it passes."""
+    for column, native in before.items():
+        if column not in now:
+            yield Anomaly("schema", f"The column {column} is gone", column)
+        elif now[column] != native:
+            yield Anomaly("schema", f"{column} was {native}, and is now {now[column]}", column)
+
+
+def rewrites(before: Measured, now: Measured) -> Iterator[Anomaly]:
+    if before.layout.clock != now.layout.clock:
+        return
+    if now.layout.clock is None:
+        old, new = (_pooled(each.cube, np.ones(len(each.cube.days), bool)) for each in (before, now))
+        yield from _shifted_ratios(now, old, new, "")
+        yield from _lost_rows(old, new, "")
+        yield from _moved_sums(now, old, new, SMALLEST_FACTOR - 1, "")
+        return
+    first, last = max(before.layout.daily_from, now.layout.daily_from), before.cube.last_day - MATURING_DAYS
+    step = baseline.grain(before.cube.real_days)
+    old, new = (
+        _pooled(cube, dated(cube.days) & (cube.days >= first) & finished_by(cube.days, step, last))
+        for cube in (before.cube, now.cube)
+    )
+    place = " in past periods"
+    yield from _shifted_ratios(now, old, new, place)
+    yield from _lost_rows(old, new, place)
+    if (rows := new.total("rows")) > (1 + SETTLED_TOLERANCE) * (were := old.total("rows")) > 0:
+        yield Anomaly("volume", f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}")
+    yield from _moved_sums(now, old, new, SETTLED_TOLERANCE, place)
+    yield from _undated_rows(before, now)
+
+
+def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
+    for ratio in ratios(table.layout, new):
+        scopes = [s for s in new.scopes if s.column != ratio.column and old.has(ratio.top, s)]
+        if not scopes:
+            continue
+        (top, rows), (old_top, old_rows) = ratio.parts(new, scopes), ratio.parts(old, scopes)
+        now, usual = divide(top, rows), divide(old_top, old_rows)
+        # One row that a correction touches is much of a small cohort. Only a lookup's rows each matter.
+        is_large = (rows >= 0.01 * new.total("rows")) & (old_rows > 0) & (rows > 0)
+        if (odd := np.flatnonzero(ratio.matters(now, usual) & is_large)).size:
+            at = odd[np.argmax((np.abs(now - usual) * np.sqrt(rows)).ravel()[odd])]
+            reason = ratio.describe(now[at, 0], usual[at, 0], among(scopes[at]) + place)
+            yield Anomaly(ratio.monitor, reason, ratio.column, facing=ratio.facing)
+
+
+def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
+    scopes = [scope for scope in old.scopes if new.has("rows", scope)]
+    were, are = (matrix(cube, "rows", scopes)[:, 0] for cube in (old, new))
+    is_lost = (were - are > MOST_ROWS_LOST * old.total("rows")) | (
+        (are == 0) & (were > 0.01 * old.total("rows"))
+    )
+    for at in np.flatnonzero(is_lost)[:1]:
+        scope = scopes[at]
+        reason = (
+            f"There are {count(round(are[at]), 'row')}{among(scope)}{place}, where there were {were[at]:,.0f}"
+        )
+        yield Anomaly("volume" if scope == WHOLE else "distribution", reason, scope.column or None)
+
+
+def _moved_sums(table: Measured, old: Cube, new: Cube, tolerance: float, place: str) -> Iterator[Anomaly]:
+    for column in table.layout.having("measure"):
+        stat = f"sum:{column}"
+        was, now = old.total(stat), new.total(stat)
+        if was and abs(now - was) > tolerance * min(abs(was), abs(now)):
+            reason = f"{column} adds up to {figure(now)}{place}, where it was {figure(was)}"
+            yield Anomaly("distribution", reason, column)
+
+
+def _undated_rows(before: Measured, now: Measured) -> Iterator[Anomaly]:
+    """New rows with no time are in no period, so nothing else would notice them."""
+    clock = now.layout.clock
+    assert clock
+    were, are = (float(each.cube.get("rows")[each.cube.days == UNDATED].sum()) for each in (before, now))
+    added, usual = (
+        now.cube.total("rows") - before.cube.total("rows"),
+        were / max(before.cube.total("rows"), 1),
+    )
+    if are - were >= max(3, (2 * usual + 0.05) * added):
+        what = f"match in {clock.via.other_relation.name}" if clock.via else clock.column
+        reason = f"{count(round(are), 'row has', 'rows have')} no {what}, where {were:,.0f} had none"
+        if clock.via:
+            yield Anomaly("distribution", reason, clock.via.column, facing=clock.via.other)
+        else:
+            yield Anomaly("null_rate", reason, clock.column)
+
+
+def _pooled(cube: Cube, days: Mask) -> Cube:
+    cells = cube.cells[:, days].sum(axis=1, keepdims=True)
+    return Cube(np.array([UNDATED]), cube.scopes, cube.stats, cells)

@@ -1,0 +1,111 @@
+"""Each new period's row count and sums, against what the table's own past leads one to expect."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+import numpy as np
+
+from upstream.incidents import baseline
+from upstream.incidents.baseline import Days, Expectation, Values
+from upstream.incidents.monitors.checks import Anomaly, day, figure
+from upstream.incidents.monitors.periods import Periods
+from upstream.text import count
+
+SMALLEST_CHANGE = 0.15
+MONTH_EDGE_DAYS = 3
+SURELY_SOME_ROWS = 7
+"""Where this many rows are due, none come by chance less than once in a thousand times."""
+
+
+def staleness(periods: Periods) -> Anomaly | None:
+    """Whether the table has been silent for longer than its rhythm explains."""
+    days, rows = periods.cube.days, periods.cube.get("rows")
+    lived = periods.history | periods.tested | periods.unfinished
+    last = days[lived & (rows > 0)].max()
+    silent, before = (periods.history | periods.tested) & (days > last), lived & (days <= last)
+    if not (silent & periods.tested).any():
+        return None
+    expected = baseline.expect(days[before], rows[before], days[silent])
+    if expected is None:
+        return None
+    due = expected.value > 0
+    same_weekdays = before & np.isin(days % 7, days[silent][due] % 7)
+    never_missed = same_weekdays.sum() >= 4 and rows[same_weekdays].min() >= 1 and _is_steady(rows[before])
+    longest_gap = np.diff(days[before & (rows > 0)]).max(initial=0)
+    is_unheard_of = days[silent].max() - last >= longest_gap or not (rows[same_weekdays] == 0).any()
+    if not (never_missed or (is_unheard_of and expected.value.sum() >= SURELY_SOME_ROWS)):
+        return None
+    reason = f"The newest rows are of {day(last)}, and about {figure(expected.value.sum())} were due since"
+    return Anomaly("freshness", reason, since=int(days[silent][0]))
+
+
+def odd_volume(periods: Periods, sigmas: float) -> Iterator[Anomaly]:
+    rows = periods.cube.get("rows")
+    last = periods.cube.days[(periods.history | periods.tested | periods.unfinished) & (rows > 0)].max()
+    for period, actual, usual in _outliers(periods, rows, sigmas, is_count=True):
+        if period <= last:  # Later ones are a matter of freshness.
+            reason = f"{day(period)} has {count(round(actual), 'row')}, against about {figure(usual)}"
+            yield Anomaly("volume", reason, since=period)
+            return
+
+
+def odd_sum(periods: Periods, column: str, sigmas: float, may_grow: bool) -> Iterator[Anomaly]:
+    """`may_grow` is for a total that later events can still add to, as refunds do to a day's payments."""
+    for period, actual, usual in _outliers(
+        periods, periods.cube.get(f"sum:{column}"), sigmas, is_count=False
+    ):
+        if not (may_grow and 0 <= actual < usual):
+            reason = f"{column} adds up to {figure(actual)} on {day(period)}, against about {figure(usual)}"
+            yield Anomaly("distribution", reason, column, period)
+            return
+
+
+def _outliers(
+    periods: Periods, values: Values, sigmas: float, is_count: bool
+) -> Iterator[tuple[int, float, float]]:
+    """The period, its value and the expected one. An unfinished period can only be too large."""
+    days, past, wanted = periods.cube.days, periods.history, periods.tested | periods.unfinished
+    expected = baseline.expect(days[past], values[past], days[wanted])
+    if expected is None:
+        return
+    actual, usual, noise = values[wanted], expected.value, expected.noise
+    if is_count and not _is_steady(values[past]):
+        noise = np.maximum(noise, np.sqrt(np.abs(usual) + 1))
+    elif not is_count:
+        # On a day that is usually empty, one ordinary row is no surprise.
+        noise = np.maximum(noise, np.median(noise[noise > 0]) * (usual == 0) if noise.any() else 0)
+    stretch = _month_edge_stretch(periods, values, days[wanted])
+    low, high = np.minimum(usual, usual * stretch), np.maximum(usual, usual * stretch)
+    nearest = np.clip(actual, low, high)
+    scores = baseline.deviation(actual, Expectation(nearest, noise * stretch))
+    is_large = np.abs(actual - nearest) > SMALLEST_CHANGE * np.abs(nearest)
+    can_be_judged = periods.tested[wanted] | (np.abs(actual) > np.abs(nearest))
+    for at in np.flatnonzero((np.abs(scores) >= sigmas) & is_large & can_be_judged):
+        yield int(days[wanted][at]), float(actual[at]), float(usual[at])
+
+
+def _is_steady(rows: Values) -> bool:
+    """A feed of rates or a daily summary has a set number of rows, with no chance in it."""
+    filled = rows[rows > 0]
+    return len(filled) > len(rows) / 2 and bool((filled == np.median(filled)).mean() >= 0.9)
+
+
+def _month_edge_stretch(periods: Periods, values: Values, wanted: Days) -> Values:
+    """For days around the turn of a month: how much larger than expected the same day has been before."""
+    stretch = np.ones(len(wanted))
+    days, values = periods.cube.days[periods.history], values[periods.history]
+    for at, offset in enumerate(map(_month_offset, wanted)):
+        if periods.step == 1 and offset is not None:
+            alike = np.array([_month_offset(each) == offset for each in days])
+            if alike.any() and (then := baseline.expect(days[~alike], values[~alike], days[alike])):
+                factors = values[alike][then.value != 0] / then.value[then.value != 0]
+                stretch[at] = max(1.0, np.median(factors)) if len(factors) else 1.0
+    return stretch
+
+
+def _month_offset(ordinal: int) -> int | None:
+    """0 for the first of a month and -1 for the day before it. None in the middle of a month."""
+    moment = date.fromordinal(int(ordinal))
+    first = (moment + timedelta(MONTH_EDGE_DAYS)).replace(day=1)
+    offset = (moment - first).days
+    return offset if offset < MONTH_EDGE_DAYS else None

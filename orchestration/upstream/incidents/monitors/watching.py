@@ -1,0 +1,109 @@
+"""Measuring each table with one aggregate query, and judging it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from fnmatch import fnmatch
+
+from upstream.incidents.forensics import Forensics
+from upstream.incidents.layout import Layout
+from upstream.incidents.measuring import measure
+from upstream.incidents.monitors.checks import Check, check
+from upstream.incidents.monitors.judging import judge, settled_day
+from upstream.incidents.monitors.readings import Reading, Readings
+from upstream.incidents.planning import Planner, is_source
+from upstream.incidents.privacy import Privacy
+from upstream.incidents.profiles import Measured, Schemas, subject_of
+from upstream.incidents.survey import Subject, survey
+from upstream.ports.dbt import Node
+from upstream.ports.warehouse import QueryFailed
+from upstream.progress import Progress
+from upstream.spec.monitors import Monitors
+from upstream.sql.lineage import Lineage
+
+REPLAN_AFTER = timedelta(days=30)
+HOLD = timedelta(days=3)
+"""A table that fails is compared with its last good reading for this long. Then the change is its new normal."""
+
+
+@dataclass
+class Watch:
+    forensics: Forensics
+    lineage: Lineage
+    schemas: Schemas
+    privacy: Privacy
+    readings: Readings
+    settings: Monitors
+    as_of: datetime
+
+    def __post_init__(self) -> None:
+        self.layouts: dict[str, Layout] = {}
+        patterns = [pattern.casefold() for pattern in self.settings.exclude]
+        self.nodes = {
+            key: node
+            for key, node in self.lineage.graph.nodes.items()
+            if node.materialized != "ephemeral"
+            and not any(fnmatch(node.name.casefold(), p) for p in patterns)
+        }
+
+    def run(self, accepted: Collection[str], progress: Progress) -> list[Check]:
+        """The `accepted` tables' readings become their new normal, whether they pass or not."""
+        planned = self._plan(progress)
+        checks = []
+        for done, (key, node) in enumerate(self.nodes.items()):
+            progress("Checking tables", done, len(self.nodes))
+            checks += self._check(node, key in planned, key in accepted)
+        return checks
+
+    def _check(self, node: Node, is_replanned: bool, is_accepted: bool) -> list[Check]:
+        before = self.readings.get(node.unique_id)
+        if node.relation not in self.schemas:
+            if before:
+                return [check(node, "schema", "failed", "The table is gone from the warehouse")]
+            return [check(node, "schema", "unknown", "It is not in the warehouse yet.")]
+        try:
+            now = self._measure(node)
+        except QueryFailed as error:
+            return [check(node, "schema", "failed" if before else "unknown", f"It cannot be read: {error}")]
+        checks = judge(node, now, before, self.settings, self.as_of)
+        today = self.as_of.date()
+        passes = all(each.status != "failed" for each in checks)
+        if passes or is_accepted or (before and today - before.taken_on > HOLD):
+            planned_on = before.planned_on if before and not is_replanned else today
+            judged = settled_day(node, self.settings, self.as_of)
+            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged))
+        return checks
+
+    def _measure(self, node: Node) -> Measured:
+        if (layout := self.layouts.get(node.unique_id)) is None:
+            raise QueryFailed("a query on it fails, as a view does when a column that it reads has changed")
+        table, in_depth = subject_of(node, self.schemas).table_sql, is_source(self.lineage, node.unique_id)
+        return Measured(layout, measure(self.forensics, node.name, table, layout, in_depth=in_depth)[0])
+
+    def _plan(self, progress: Progress) -> set[str]:
+        """Lays out anew the tables that are new, have other columns or are due, and returns them."""
+        subjects = {
+            k: subject_of(n, self.schemas) for k, n in self.nodes.items() if n.relation in self.schemas
+        }
+        earlier, outdated = {}, set(subjects)
+        for key, subject in subjects.items():
+            if reading := self.readings.get(key):
+                earlier[key] = layout = reading.table.layout
+                if layout.types == subject.types and self.as_of.date() - reading.planned_on <= REPLAN_AFTER:
+                    self.layouts[key] = layout
+                    outdated.remove(key)
+        # Sources are laid out together, since each one's joins are to the others.
+        sources = {key for key in subjects if is_source(self.lineage, key)}
+        outdated |= sources if outdated & sources else set()
+        if outdated:
+            progress("Surveying tables")
+            self._lay_out({key: subjects[key] for key in subjects if key in outdated}, earlier)
+        return outdated
+
+    def _lay_out(self, subjects: Mapping[str, Subject], earlier: Mapping[str, Layout]) -> None:
+        surveys = survey(self.forensics, subjects)
+        models = {key for key in self.lineage.graph.nodes if not is_source(self.lineage, key)}
+        planner = Planner(self.lineage, self.privacy, surveys, earlier, models)
+        for key in subjects:
+            self.layouts.pop(key, None)
+        self.layouts |= {key: planner.layout(key) for key in surveys}

@@ -1,0 +1,153 @@
+"""Checking the data, and finding what should be investigated."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from upstream import clock
+from upstream.adapters.warehouse import why_no_warehouse
+from upstream.errors import BadInput
+from upstream.estate import Estate, Facet
+from upstream.incidents.forensics import Forensics
+from upstream.incidents.monitors import triggers
+from upstream.incidents.monitors.alerts import Alert, Alerts
+from upstream.incidents.monitors.assertions import Evaluator, is_ours_to_evaluate
+from upstream.incidents.monitors.checks import Check
+from upstream.incidents.monitors.publishing import Publisher
+from upstream.incidents.monitors.readings import Readings
+from upstream.incidents.monitors.triggers import Trigger
+from upstream.incidents.monitors.watching import Watch
+from upstream.incidents.privacy import Privacy
+from upstream.sql.facts import Column
+from upstream.sql.lineage import Lineage
+from upstream.text import count
+from upstream.workflows.apply import apply_if_approved
+from upstream.workflows.plans import propose
+from upstream.workflows.snapshot import snapshot
+from upstream.workspace import Workspace
+
+TRIGGERS = "triggers"
+
+
+@dataclass
+class Monitored:
+    as_of: datetime
+    tables: int
+    queries: int
+    passed: int
+    failed: int
+    unknown: int
+    checks: list[Check]
+    incidents: list[Alert]
+    """All that are open."""
+    opened: list[str]
+    """The ids of those that this run opened."""
+    plan: str | None = None
+    """The plan that carries this run's news to the catalog."""
+    plan_status: str | None = None
+    """`proposed` until someone approves it; otherwise how applying it under a standing approval went."""
+
+
+def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool = False) -> Monitored:
+    """With `accept`, the data as it is becomes what later runs compare with, and no incident is opened."""
+    if workspace.dbt is None:
+        raise BadInput(f"{workspace.spec_path}: names no dbt project. Add `connections: {{dbt_project: .}}`.")
+    if (warehouse := workspace.warehouse) is None:
+        raise BadInput(f"The monitors need a warehouse. {why_no_warehouse(workspace.dbt)}")
+    as_of, graph = as_of or clock.now(), workspace.dbt.graph()
+    with workspace.state.lock("monitor", workspace.LOCK_WAIT_SECONDS):
+        estate = snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS, Facet.COLUMNS, Facet.NAMES])
+        alerts, states = Alerts(workspace.state), _incident_states(estate)
+        known = alerts.open()
+        # Whoever resolves an incident has looked at the data, and says that it is right as it is.
+        resolved = [alert for alert in known if states.get(alert.incident) is False]
+        accepted = set(graph.nodes) if accept else {key for alert in resolved for key in alert.covers}
+        with warehouse.held():
+            schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
+            lineage, settings = Lineage(graph, schemas), workspace.spec.policies.monitors
+            privacy, readings = _privacy(estate, lineage), Readings(workspace.state)
+            watch = Watch(Forensics(warehouse), lineage, schemas, privacy, readings, settings, as_of)
+            checks = [*watch.run(accepted, workspace.progress), *_assertions(estate, watch)]
+        failures = [check for check in checks if check.status == "failed" and check.node not in accepted]
+        with workspace.state.transaction():
+            alerts.close([alert.id for alert in resolved])
+            incidents = alerts.update(graph, failures, {urn for urn, on in states.items() if on}, as_of)
+        opened = [alert.id for alert in incidents if alert.id not in {each.id for each in known}]
+        tally = Counter(check.status for check in checks)
+        counts = tally["passed"], tally["failed"], tally["unknown"]
+        view = Monitored(as_of, len(watch.nodes), watch.forensics.spent, *counts, checks, incidents, opened)
+        if not accept:
+            _publish(workspace, estate, view)
+    return view
+
+
+def pending_triggers(workspace: Workspace) -> list[Trigger]:
+    """What should start an investigation and has not yet. It reads no warehouse, so a sensor can call it."""
+    alerts = Alerts(workspace.state).open()
+    found = list(triggers.from_monitors(alerts))
+    if workspace.dbt:
+        found += triggers.from_dbt(workspace.dbt.graph(), {key for alert in alerts for key in alert.failing})
+    found += triggers.from_catalog(snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS]))
+    state, pending = workspace.state, []
+    with state.transaction():
+        # Forgetting what is over lets the same trouble count again when it comes back.
+        state.delete(TRIGGERS, set(state.keys(TRIGGERS)) - {trigger.key for trigger in found})
+        for trigger in found:
+            if (episode := state.get(TRIGGERS, trigger.key)) is None:
+                state.put(TRIGGERS, trigger.key, episode := {"seen": clock.to_millis(clock.now())})
+            if not episode.get("started"):
+                pending.append(replace(trigger, key=f"{trigger.key}@{episode['seen']}"))
+    return pending
+
+
+def mark_started(workspace: Workspace, key: str) -> bool:
+    """Takes a trigger off the pending list. False if it is over, or someone else has started on it."""
+    name, _, seen = key.rpartition("@")
+    with workspace.state.transaction():
+        episode = workspace.state.get(TRIGGERS, name)
+        if episode is None or str(episode["seen"]) != seen or episode.get("started"):
+            return False
+        workspace.state.put(TRIGGERS, name, episode | {"started": True})
+    return True
+
+
+def _incident_states(estate: Estate) -> dict[str, bool]:
+    """Whether each incident in the catalog is active."""
+    incidents = (entity for entity in estate.entities.values() if entity.incident)
+    return {e.urn: not e.removed and e.incident.resolved_at is None for e in incidents if e.incident}
+
+
+def _privacy(estate: Estate, lineage: Lineage) -> Privacy:
+    assets = {key: estate.asset(node.urn) for key, node in lineage.graph.nodes.items()}
+    tagged = [Column(key, name) for key, asset in assets.items() if asset for name in asset.personal_columns]
+    return Privacy(lineage, tagged)
+
+
+def _assertions(estate: Estate, watch: Watch) -> Iterator[Check]:
+    """Those on tables that the warehouse does not hold, or that cannot be read, are unknown."""
+    nodes = {asset.urn: node for node in watch.nodes.values() if (asset := estate.asset(node.urn))}
+    for asset in estate.assets:
+        node = nodes.get(asset.urn)
+        ours = [assertion for assertion, _ in asset.assertions if is_ours_to_evaluate(assertion)]
+        if node and (layout := watch.layouts.get(node.unique_id)):
+            yield from Evaluator(watch.forensics, node, layout, watch.as_of).evaluate(ours)
+        else:
+            reason = "Its table cannot be read." if node else "Its table is not one that is monitored here."
+            place = node.unique_id if node else "", asset.urn, asset.name
+            yield from (Check(*place, "assertion", "unknown", reason, assertion=each.urn) for each in ours)
+
+
+def _publish(workspace: Workspace, estate: Estate, view: Monitored) -> None:
+    refresh = "assertion_result" in workspace.spec.policies.preapproved
+    publisher = Publisher(workspace.state, estate, view.as_of, refresh)
+    # Another installation may be the one that evaluates assertions outside this project.
+    changes = publisher.changes([check for check in view.checks if check.node], view.incidents)
+    if not changes:
+        return
+    title = f"Monitors: {count(len(view.opened), 'new incident')}, {count(view.failed, 'failed check')}"
+    with workspace.state.transaction():
+        plan = propose(workspace, "monitor", title, changes)
+        publisher.remember()
+    applied = apply_if_approved(workspace, plan)
+    view.plan, view.plan_status = plan.id, applied.status if applied else "proposed"
