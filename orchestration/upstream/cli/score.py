@@ -1,45 +1,89 @@
 """`score`, `history` and `explain`."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from upstream.cli.options import with_terminal
 from upstream.cli.terminal import Terminal
+from upstream.conformance.baseline import against
 from upstream.conformance.report import ScoreReport
 from upstream.errors import BadInput
+from upstream.formats import CI_FORMATS
 from upstream.spec.dates import parse_time
-from upstream.text import percent
+from upstream.text import count, listing, percent
+from upstream.workflows import ci
 from upstream.workflows import score as workflows
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+FILE = click.Path(path_type=Path)
 
 
 @click.command()
 @click.option("--fail-under", metavar="PERCENT", help="Exit 1 if the score is under this, from 0 to 100.")
 @click.option("--as-of", metavar="TIME", help="Judge freshness, incidents and waivers at this time (UTC).")
 @click.option("--all", "everything", is_flag=True, help="List every violation, team and domain.")
-@with_terminal()
-def score(terminal: Terminal, fail_under: str | None, as_of: str | None, everything: bool) -> bool:
+@click.option("--baseline", type=FILE, metavar="FILE", help="Exit 1 on a violation that this file lacks.")
+@click.option("--write-baseline", type=FILE, metavar="FILE", help="Accept today's violations in this file.")
+@with_terminal(*CI_FORMATS)
+def score(
+    terminal: Terminal,
+    fail_under: str | None,
+    as_of: str | None,
+    everything: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
+) -> bool:
     """Score the catalog against the spec."""
     threshold = None if fail_under is None else _threshold(fail_under)
+    accepted = ci.read_baseline(baseline) if baseline else None
     report = workflows.score(terminal.workspace, None if as_of is None else _time(as_of))
+    if accepted is not None:
+        report = against(report, accepted)
+    if write_baseline:
+        ci.write_baseline(write_baseline, report)
+        terminal.note(f"{write_baseline} now accepts {count(len(report.violations), 'violation')}.")
+    failures = _failures(report, threshold)
+    _print(terminal, report, everything, passed=not failures)
+    for warning in report.warnings:
+        terminal.warn(warning)
+    for failure in failures:
+        terminal.note(failure)
+    return not failures
 
+
+def _failures(report: ScoreReport, threshold: float | None) -> list[str]:
+    """No score is not a passing score."""
+    found = []
+    if threshold is not None and (not report.checks or report.passed * 100 < threshold * report.checks):
+        found.append(f"The score, {percent(report.score)}, is under {threshold:g}%.")
+    if report.new_violations:
+        names = [f"{each.name}: {each.requirement}" for each in report.new_violations]
+        found.append(f"{count(len(names), 'violation')} not in the baseline: {listing(names, 10)}.")
+    elif report.new_violations is not None and not report.checks:
+        found.append("Nothing was checked, so nothing can be compared with the baseline.")
+    return found
+
+
+def _print(terminal: Terminal, report: ScoreReport, everything: bool, passed: bool) -> None:
     def render(report: ScoreReport) -> "RenderableType":
         from upstream.cli.score_views import score_view  # Drawing is slow to import, and JSON needs none.
 
         return score_view(report, everything)
 
-    terminal.answer(report, render)
-    for warning in report.warnings:
-        terminal.warn(warning)
-    # No score is not a passing score.
-    if threshold is not None and (not report.checks or report.passed * 100 < threshold * report.checks):
-        terminal.note(f"The score, {percent(report.score)}, is under {threshold:g}%.")
-        return False
-    return True
+    if terminal.format in CI_FORMATS:
+        from upstream.formats.documents import score_document
+
+        files = {} if terminal.format == "markdown" else ci.model_files(terminal.workspace, report)
+        terminal.write(
+            score_document(terminal.format, report, passed, files, ci.spec_file(terminal.workspace))
+        )
+    else:
+        terminal.answer(report, render)
 
 
 @click.command()

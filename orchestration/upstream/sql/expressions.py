@@ -33,11 +33,14 @@ class Expressions:
         self.joins: dict[Join, None] = {}
         self.comparisons: dict[Comparison, None] = {}
         self.mentions: set[Column] = set()
+        self.operands: set[Column] = set()
         self.problems: set[str] = set()
         self._values: dict[int, Value] = {}
 
     def value(self, node: exp.Expr, scope: Scope) -> Value:
         self._values[id(node)] = found = self._value(node, scope)
+        if isinstance(node, exp.Func | exp.Binary | exp.Predicate | exp.Neg | exp.Not):
+            self.operands |= found.inputs
         if isinstance(node, exp.Predicate | exp.Case):
             self._note_literals(node, scope)
         return found
@@ -55,6 +58,7 @@ class Expressions:
                 self.note_join(sides[0], sides[1], kind)
 
     def note_join(self, left: Value, right: Value, kind: str) -> None:
+        self.operands |= left.inputs | right.inputs
         for one in sorted(left.inputs):
             for other in sorted(right.inputs):
                 if one != other and not {one.name, other.name} & {ROWS, ANY}:

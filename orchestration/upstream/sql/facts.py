@@ -1,6 +1,6 @@
 """What is known about one model once its SQL has been read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 ROWS = "<rows>"
@@ -83,7 +83,9 @@ class ModelLineage:
     comparisons: tuple[Comparison, ...] = ()
     mentions: frozenset[Column] = frozenset()
     """Every parent column that the SQL names, even to no effect. It does not run without them."""
-    problems: frozenset[str] = field(default_factory=frozenset)
+    operands: frozenset[Column] = frozenset()
+    """Those that it computes with, compares or stacks in a union. It may not run if their type changes."""
+    problems: frozenset[str] = frozenset()
     """Why it seems unable to run against its parents' columns, such as a column that none of them has."""
     opaque: str | None = None
     """Why its SQL could not be followed. It is then taken to depend on everything in its parents."""

@@ -25,6 +25,7 @@ class Lineage:
         self._relations = Relations(graph)
         self._models: dict[str, ModelLineage] = {}
         self._reading: set[str] = set()
+        self._former_names: dict[Column, str] = {}
         self._readers: dict[str, dict[Column, set[str]]] = {}
 
     def model(self, unique_id: str) -> ModelLineage:
@@ -115,6 +116,10 @@ class Lineage:
         }
         return sorted(joins)
 
+    def note_rename(self, column: Column, former_name: str) -> None:
+        """Models read from now on get the digests that they would have under the column's former name."""
+        self._former_names[column] = former_name
+
     def _is_needed(self, unique_id: str) -> bool:
         node = self.graph.nodes.get(unique_id)
         if node is None or unique_id in self._models or unique_id in self._reading:
@@ -131,12 +136,13 @@ class Lineage:
 
     def _table(self, node: Node) -> Table:
         unique_id = node.unique_id
-        if schema := self._schemas.get(node.relation):
-            return stored(unique_id, [unique_id], (name.lower() for name in schema), complete=True)
-        if unique_id in self._reading:
-            return stored(unique_id, [unique_id], (), complete=False)
-        model = self.model(unique_id)
-        return stored(unique_id, [unique_id], model.columns, complete=model.others is None)
+        is_stored = node.relation in self._schemas
+        if not is_stored and unique_id in self._reading:
+            return stored(unique_id, [unique_id], {}, complete=False)
+        names = {
+            name: self._former_names.get(Column(unique_id, name), name) for name in self.columns(unique_id)
+        }
+        return stored(unique_id, [unique_id], names, complete=is_stored or not self.model(unique_id).others)
 
     def _spelt_out(self, column: Column) -> list[Column]:
         if column.node not in self.graph.nodes:

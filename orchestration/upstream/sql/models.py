@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from upstream.ports.dbt import Node
 from upstream.sql.facts import ANY, ROWS, Column, ModelLineage, RowInput, Value
+from upstream.sql.jinja import conditional_sql
 from upstream.sql.parsing import UnreadableSql, normalized, parse_query
 from upstream.sql.queries import Reader
 from upstream.sql.relations import Relations, is_pasted
@@ -45,15 +46,16 @@ def read_model(
 def _read(
     node: Node, query: exp.Query, relations: Relations, table_of: Callable[[Node], Table]
 ) -> ModelLineage:
-    named = {found.unique_id for table in query.find_all(exp.Table) if (found := relations.find(table, node))}
-    unnamed = [parent for parent in node.parents if parent not in named]
+    found_nodes = (relations.find(table, node) for table in query.find_all(exp.Table))
+    read = {found.unique_id: found for found in found_nodes if found}
+    unnamed = [parent for parent in node.parents if parent not in read]
 
     def stored_table(table: exp.Table) -> Table:
         if found := relations.find(table, node):
             return table_of(found)
         # A source kept in files compiles to a path or a function, in place of its name.
         label = ".".join(part.sql(comments=False) for part in table.parts)
-        return stored(label, unnamed, (), complete=False)
+        return stored(label, unnamed, {}, complete=False)
 
     reader = Reader(stored_table)
     table = _materialized(node, reader.read(query, Scope({})))
@@ -61,16 +63,20 @@ def _read(
     used = {column.node for column, _ in table.rows.inputs}
     # A parent that only Jinja uses may have shaped the SQL in any way.
     hidden = _everything_in(parent for parent in unnamed if parent not in used)
+    skipped = _in_incremental_filter(node, [table_of(read[key]) for key in read if key != node.unique_id])
     return ModelLineage(
         columns=columns,
         others=table.others,
-        row_inputs=table.rows.inputs | {RowInput(column, "unknown") for column in hidden},
+        row_inputs=table.rows.inputs
+        | {RowInput(column, "unknown") for column in hidden}
+        | {RowInput(column, "merge") for column in skipped},
         rows_digest=table.rows.digest,
         grain=_grain(table, columns),
         joins=tuple(reader.expressions.joins),
         comparisons=tuple(reader.expressions.comparisons),
-        mentions=frozenset(reader.expressions.mentions),
-        problems=frozenset(reader.expressions.problems),
+        mentions=frozenset(reader.expressions.mentions | skipped),
+        operands=frozenset(reader.expressions.operands),
+        problems=frozenset([*reader.expressions.problems, *_contract_problems(node, table)]),
     )
 
 
@@ -86,6 +92,21 @@ def _materialized(node: Node, table: Table) -> Table:
         keys = [value for word in re.findall(r"\w+", str(key).lower()) if (value := scope.column(word))]
         return replace(table, rows=table.rows.decided_by("merge", combined("key", keys)))
     return table
+
+
+def _in_incremental_filter(node: Node, parents: list[Table]) -> set[Column]:
+    """SQL that was compiled for a full refresh lacks the filter that picks an incremental model's new rows."""
+    if node.materialized != "incremental":
+        return set()
+    words = set(re.findall(r"\w+", " ".join(conditional_sql(node)).lower()))
+    return {c for parent in parents for name, value in parent.columns if name in words for c in value.inputs}
+
+
+def _contract_problems(node: Node, table: Table) -> list[str]:
+    if not (node.config.get("contract") or {}).get("enforced") or table.others:
+        return []
+    declared = {name.lower() for name in node.columns}
+    return [f"column {name} breaks its contract" for name in declared ^ {name for name, _ in table.columns}]
 
 
 def _uniquely_named(columns: Iterable[tuple[str, Value]]) -> dict[str, Value]:

@@ -51,10 +51,11 @@ def normalized(sql: str, dialect: str) -> str:
         query = normalize_identifiers(parse_query(sql, dialect), dialect=dialect)
         return query.sql(dialect, comments=False, identify=True, normalize_functions="upper", copy=False)
     except (UnreadableSql, SqlglotError, RecursionError):
-        return _tokens_only(sql, dialect)
+        return without_layout(sql, dialect)
 
 
-def _tokens_only(sql: str, dialect: str) -> str:
+def without_layout(sql: str, dialect: str) -> str:
+    """For a piece of SQL that need not be a whole query."""
     try:
         tokens = sqlglot.tokenize(sql, read=dialect)
     except SqlglotError:

@@ -266,6 +266,7 @@ class Reader:
             frozenset().union(*(table.rows.inputs for table in tables)),
         )
         table = _stacked(tables, rows, by_name)
+        self.expressions.operands.update(*(value.inputs for value in table.everything()))
         if query.args.get("distinct") or not isinstance(query, exp.Union):
             return replace(table, rows=rows.decided_by("distinct", combined("distinct", table.everything())))
         return table

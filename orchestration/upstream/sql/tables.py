@@ -1,6 +1,6 @@
 """The values that reading a query passes around: a table's columns and rows, in terms of parent columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
@@ -94,8 +94,15 @@ class Table:
         return replace(self, columns=(*columns, *self.columns[len(names) :]))
 
 
-def stored(label: str, nodes: Sequence[str], names: Iterable[str], *, complete: bool) -> Table:
-    """A table that is read from the warehouse, and holds the data of `nodes`."""
+def stored(label: str, nodes: Sequence[str], names: Mapping[str, str], *, complete: bool) -> Table:
+    """A table that is read from the warehouse, and holds the data of `nodes`.
+
+    `names` maps each column to the name that enters its digest.
+    """
     others = Value(digest(label), "copy", frozenset(Column(node, SAME) for node in nodes))
     rows = Rows(digest(label), frozenset(RowInput(Column(node, ROWS), "from") for node in nodes))
-    return Table(tuple((name, named(others, name)) for name in names), rows, None if complete else others)
+    columns = tuple(
+        (name, replace(named(others, name), digest=digest(others.digest, former)))
+        for name, former in names.items()
+    )
+    return Table(columns, rows, None if complete else others)

@@ -1,0 +1,80 @@
+"""Comparing two tables in one warehouse, with one query and no need for a key."""
+
+import re
+
+from sqlglot import exp
+
+from upstream.ports.shadow import DataDiff
+from upstream.ports.warehouse import QueryFailed, Relation, Warehouse
+
+_FLOAT = re.compile(r"(double|float|real)[\w ]*", re.IGNORECASE)
+_EXACT_NUMBER = re.compile(r"u?(tiny|small|big|huge)?int(eger|\d*)|(decimal|numeric)[\d(), ]*", re.IGNORECASE)
+
+
+def quoted(*parts: str) -> str:
+    return ".".join(exp.to_identifier(part, quoted=True).sql() for part in parts if part)
+
+
+def data_diff(
+    warehouse: Warehouse, before: Relation, after: Relation, where: str | None, tolerance: float
+) -> DataDiff:
+    schemas = warehouse.columns([before, after])
+    if missing := [relation for relation in (before, after) if relation not in schemas]:
+        raise QueryFailed(f"{'.'.join(missing[0])} does not exist, so it cannot be compared.")
+    old, new = ({name.lower(): type_ for name, type_ in schemas[side].items()} for side in (before, after))
+    shared = [name for name in old if name in new]
+    floats = [name for name in shared if _is_inexact(old[name], new[name])]
+    exact = [
+        quoted(name) if old[name] == new[name] else f"cast({quoted(name)} as varchar)"
+        for name in shared
+        if name not in floats
+    ]
+    sides = [_numbered(relation, exact, floats, where) for relation in (before, after)]
+    keys = ["a.copy = b.copy", *(f"a.e{n} is not distinct from b.e{n}" for n in range(len(exact)))]
+    close = [_close(f"a.f{n}", f"b.f{n}", tolerance) for n in range(len(floats))]
+    [counts] = warehouse.query(f"""
+        with a as ({sides[0]}), b as ({sides[1]})
+        select (select count(*) from a), (select count(*) from b),
+            (select count(*) from a join b on {_all(keys)} where {_all(close)})
+    """).rows
+    return DataDiff(
+        counts[0],
+        counts[1],
+        counts[2],
+        dropped=tuple(name for name in old if name not in new),
+        added=tuple(name for name in new if name not in old),
+        retyped=tuple(name for name in shared if old[name] != new[name]),
+    )
+
+
+def _is_inexact(old: str, new: str) -> bool:
+    if old == new:
+        return bool(_FLOAT.fullmatch(old))
+    return all(_FLOAT.fullmatch(type_) or _EXACT_NUMBER.fullmatch(type_) for type_ in (old, new))
+
+
+def _numbered(relation: Relation, exact: list[str], floats: list[str], where: str | None) -> str:
+    """Rows that agree in all but their floats are numbered in the order of those, and so pair up."""
+    doubles = [f"cast({quoted(name)} as double precision)" for name in floats]
+    # Rounded first, or noise in one column's last digits would reorder rows that differ in the next.
+    rounded = [f"cast(least(greatest({value}, -3e38), 3e38) as real)" for value in doubles]
+    window = f"partition by {', '.join(exact)}" if exact else ""
+    window += f" order by {', '.join([*rounded, *doubles])}" if floats else ""
+    columns = [f"{value} as e{n}" for n, value in enumerate(exact)]
+    columns += [f"{value} as f{n}" for n, value in enumerate(doubles)]
+    columns.append(f"row_number() over ({window}) as copy")
+    return f"select {', '.join(columns)} from {quoted(*relation)} where ({where or 'true'}\n)"
+
+
+def _close(a: str, b: str, tolerance: float) -> str:
+    near = f"abs({a} - {b}) <= {tolerance!r} * greatest(abs({a}), abs({b}))"
+    # NaN is greater than everything, so without the last test it would be near everything.
+    return f"({a} is not distinct from {b} or ({near} and abs({a} - {b}) < 1e308))"
+
+
+def _all(conditions: list[str]) -> str:
+    """As a balanced tree, since a wide table would pass the limit on an expression's depth."""
+    if len(conditions) <= 8:
+        return " and ".join(conditions) or "true"
+    half = len(conditions) // 2
+    return f"({_all(conditions[:half])}) and ({_all(conditions[half:])})"

@@ -1,0 +1,45 @@
+"""SARIF 2.1.0, as code scanning shows it beside the files of a pull request."""
+
+import re
+from importlib.metadata import version
+from urllib.parse import quote
+
+from upstream.formats.findings import Finding, Findings
+from upstream.serial import Json, digest, to_json
+from upstream.text import printable
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+MAX_RESULTS = 25_000
+"""GitHub refuses a run with more."""
+_LEVELS = ("error", "warning", "note")
+
+
+def sarif(results: Findings) -> str:
+    findings = sorted(results.findings, key=lambda finding: _LEVELS.index(finding.level))[:MAX_RESULTS]
+    rules = [
+        {"id": f"{results.command}/{rule}", "shortDescription": {"text": rule.replace("_", " ").capitalize()}}
+        for rule in sorted({finding.rule for finding in findings})
+    ]
+    run = {
+        "tool": {"driver": {"name": "Upstream", "version": version("upstream"), "rules": rules}},
+        "automationDetails": {"id": f"upstream/{results.command}/"},
+        "results": [_result(results, finding) for finding in findings],
+        "properties": {"summary": results.summary, "omitted": len(results.findings) - len(findings)},
+    }
+    return to_json({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=True).decode()
+
+
+def _result(results: Findings, finding: Finding) -> Json:
+    place = {
+        "artifactLocation": {"uri": quote(finding.file or results.fallback_file), "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": finding.line or 1},
+    }
+    # In a SARIF message, brackets make a link and braces a placeholder.
+    text = re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\[\]\\]", r"\\\g<0>", printable(finding.message)))
+    return {
+        "ruleId": f"{results.command}/{finding.rule}",
+        "level": finding.level,
+        "message": {"text": text},
+        "locations": [{"physicalLocation": place, "logicalLocations": [{"fullyQualifiedName": finding.urn}]}],
+        "partialFingerprints": {"upstream/v1": digest([finding.rule, finding.urn, finding.name])},
+    }

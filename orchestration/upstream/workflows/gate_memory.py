@@ -1,0 +1,154 @@
+"""Keeping the gate's decisions: in Upstream's state, and in the catalog by way of a plan."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from upstream import clock, urns
+from upstream.changes import catalog_changes as changes
+from upstream.changes.plan import Change, Evidence, Plan, is_intact
+from upstream.formats.markdown import gate_markdown
+from upstream.impact.decision import GateReport
+from upstream.ports.catalog import AspectKey, Stored
+from upstream.workflows.plans import history_of, load_plan, propose
+from upstream.workspace import Workspace
+
+DECISIONS = "gate_decisions"
+FORMAT_VERSION = 1
+MAX_REMEDIATIONS = 50
+"""The greatest risks. The JSON report has them all."""
+_TAGS = {
+    "proceed": "The release gate found no material regression in this asset's last candidate.",
+    "needs_approval": "This asset's last candidate may ship only with a person's approval.",
+    "blocked": "The release gate blocked this asset's last candidate.",
+}
+_HOLDS_PROPERTIES = ("dataset", "mlModel", "dashboard")
+
+Aspects = dict[AspectKey, Stored]
+
+
+def remember(workspace: Workspace, report: GateReport, catalogued: list[str]) -> GateReport:
+    """The same candidate with the same outcome keeps its plan, and so its approval. Any other gets a new one."""
+    if plan := _earlier_plan(workspace, report) or _new_plan(workspace, report, catalogued):
+        report = replace(report, plan=plan.id, plan_fingerprint=plan.fingerprint)
+    workspace.state.put(DECISIONS, report.id, {"version": FORMAT_VERSION, "report": report})
+    return _with_approval(workspace, report)
+
+
+def decisions(workspace: Workspace, limit: int = 50) -> list[GateReport]:
+    """Newest first, each with its approval as it stands now."""
+    stored = workspace.state.documents(DECISIONS, limit=limit)
+    reports = TypeAdapter(list[GateReport]).validate_python([document["report"] for document in stored])
+    return [_with_approval(workspace, report) for report in reports]
+
+
+def _with_approval(workspace: Workspace, report: GateReport) -> GateReport:
+    if report.plan is None:
+        return report
+    plan = load_plan(workspace, report.plan)
+    # Every other change needs the first, so an approval of any part covers it.
+    attestations = history_of(workspace, plan.id).approvals.get(plan.changes[0].id, [])
+    names = [a.by for a in attestations if a.fingerprint == plan.fingerprint and clock.now() < a.expires_at]
+    return replace(report, approved_by=names[-1] if names and _is_about(plan, report) else None)
+
+
+def _is_about(plan: Plan, report: GateReport) -> bool:
+    return plan.subject == report.id and is_intact(plan.model_dump(mode="json"))
+
+
+def _earlier_plan(workspace: Workspace, report: GateReport) -> Plan | None:
+    earlier = workspace.state.get(DECISIONS, report.id)
+    if not earlier or not earlier["report"]["plan"]:
+        return None
+    plan = load_plan(workspace, earlier["report"]["plan"])
+    return plan if _is_about(plan, report) and plan.catalog == workspace.catalog.identity else None
+
+
+def _new_plan(workspace: Workspace, report: GateReport, catalogued: list[str]) -> Plan | None:
+    if not report.urns:
+        return None
+    title = f"Release gate: {report.decision.replace('_', ' ')} for {report.subject}"
+    statement = f"Candidate {report.candidate}: {report.reason}"
+    evidence = [Evidence(source="gate", statement=statement)]
+    facts = {"decision": report.decision, "candidate": report.candidate, "max_risk": f"{report.max_risk:g}"}
+    text = gate_markdown(report)
+    document = changes.write_document(
+        report.urns[0], report.id, "Release decision", title, text, evidence, properties=facts
+    )
+    found = [document, *(_marks(workspace, report, catalogued, evidence, document.id) if catalogued else ())]
+    return propose(workspace, "gate", title, found, subject=report.id)
+
+
+def _marks(
+    workspace: Workspace, report: GateReport, assets: list[str], evidence: list[Evidence], document: str
+) -> Iterator[Change]:
+    """A tag and four properties on each asset."""
+    values: dict[str, list[str | float]] = {
+        "decision": [report.decision],
+        "maxRisk": [float(report.max_risk)],
+        "impactedCount": [float(len(report.impacted))],
+        "remediations": [*dict.fromkeys(a.remediation for a in report.impacted[:MAX_REMEDIATIONS])]
+        or ["None."],
+    }
+    titles = ("Release decision", "Release risk", "Assets impacted", "Remediations")
+    tag = changes.define_tag(assets[0], _tag_name(report.decision), _TAGS[report.decision], evidence)
+    properties = {
+        name: changes.define_property(
+            assets[0],
+            f"upstream.gate.{name}",
+            title,
+            "string" if isinstance(values[name][0], str) else "number",
+            evidence,
+            many=name == "remediations",
+        )
+        for name, title in zip(values, titles, strict=True)
+    }
+    keys = [
+        (tag.slot.target, "tagProperties"),
+        *((p.slot.target, "propertyDefinition") for p in properties.values()),
+    ]
+    keys += [(urn, aspect) for urn in assets for aspect in ("globalTags", "structuredProperties")]
+    stored = workspace.catalog.read(keys)
+    defined = {urn for urn, _ in stored}
+    definitions = [each for each in (tag, *properties.values()) if each.slot.target not in defined]
+    yield from (each.model_copy(update={"needs": (document,)}) for each in definitions)
+
+    def needs(definition: Change) -> tuple[str, ...]:
+        return (document, definition.id) if definition in definitions else (document,)
+
+    for urn in assets:
+        for old in _tags_on(stored, urn) & {
+            f"urn:li:tag:{_tag_name(d)}" for d in _TAGS if d != report.decision
+        }:
+            yield changes.remove_tag(
+                urn, old, f"Remove the tag {urns.name(old)}.", evidence, needs=(document,)
+            )
+        summary = f"Tag {urns.name(urn)} as {_tag_name(report.decision)}."
+        yield changes.link("tag", urn, tag.slot.target, summary, evidence, needs=needs(tag))
+        for name, definition in properties.items() if urns.entity_type(urn) in _HOLDS_PROPERTIES else ():
+            target, summary = definition.slot.target, f"Set upstream.gate.{name} on {urns.name(urn)}."
+            before = _values_on(stored, urn, target)
+            if before != values[name]:
+                yield changes.set_property(
+                    urn, target, values[name], summary, evidence, before=before, needs=needs(definition)
+                )
+
+
+def _tag_name(decision: str) -> str:
+    return f"upstream-gate-{decision.replace('_', '-')}"
+
+
+def _tags_on(stored: Aspects, urn: str) -> set[str]:
+    aspect = stored.get((urn, "globalTags"))
+    return {entry["tag"] for entry in aspect.value.get("tags") or ()} if aspect else set()
+
+
+def _values_on(stored: Aspects, urn: str, property: str) -> list[str | float] | None:
+    aspect = stored.get((urn, "structuredProperties"))
+    for entry in aspect.value.get("properties") or () if aspect else ():
+        if entry["propertyUrn"] == property:
+            return [
+                next(iter(value.values())) if isinstance(value, dict) else value for value in entry["values"]
+            ]
+    return None

@@ -1,0 +1,98 @@
+import pytest
+
+from benchmarks.column_impact import knots_bench, measure
+from tests.sql.graphs import graph, schemas
+from upstream import clock
+from upstream.estate import Estate
+from upstream.impact.decision import decide
+from upstream.impact.pull_requests import PullRequest
+from upstream.impact.revisions import Comparison, Revision, Seed
+from upstream.spec.gate import Gate
+
+SOURCES = {"raw": "id amount note spare"}
+MODELS = {
+    "stg": "select id, amount, note from raw",
+    "user": "with everything as (select * from stg) select sum(amount) as total from everything",
+    **{f"bystander{n}": "with everything as (select * from stg) select id from everything" for n in range(9)},
+}
+
+
+def judged(base, candidate, known=True):
+    estate = Estate(clock.now())
+    request = PullRequest(Comparison(base, candidate, schemas(SOURCES) if known else {}), estate)
+    report = decide(request.assess("shop", Gate(), {}), estate, None)
+    kinds = [(found.kind, found.severity) for found in report.regressions]
+    return report.decision, kinds, sorted(asset.name.split()[0] for asset in report.impacted)
+
+
+def revision(models, **settings):
+    return Revision(graph(SOURCES, MODELS | models, **settings))
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize(
+    ("sql", "decision", "kinds", "impacted"),
+    [
+        ("select id, note from raw", "blocked", [("dropped", 100)], ["user"]),
+        ("select id, amount as cents, note from raw", "blocked", [("renamed", 100)], ["user"]),
+        ("select id, amount::text as amount, note from raw", "needs_approval", [("retyped", 20)], ["user"]),
+        ("select id, amount / 100 as amount, note from raw", "needs_approval", [("redefined", 20)], ["user"]),
+        ("select id, amount from raw", "needs_approval", [("dropped", 20)], []),
+        ("select note, id, amount, spare from raw", "proceed", [], []),
+        (
+            "WITH r AS (SELECT * FROM raw) SELECT r.ID, (amount) AS amount, note FROM r -- Tidy",
+            "proceed",
+            [],
+            [],
+        ),
+        (f"{MODELS['stg']} where id > 1", "needs_approval", [("rows", 20)], sorted(MODELS.keys() - {"stg"})),
+    ],
+)
+def test_of_ten_models_only_those_that_use_the_column_are_impacted(sql, decision, kinds, impacted, known):
+    assert judged(revision({}), revision({"stg": sql}), known) == (decision, kinds, impacted)
+
+
+def test_a_rename_that_its_reader_follows_hurts_no_model():
+    edits = {
+        "stg": "select id, amount as cents, note from raw",
+        "user": "select sum(cents) as total from stg",
+    }
+    assert judged(revision({}), revision(edits)) == ("needs_approval", [("renamed", 20)], [])
+
+
+@pytest.mark.parametrize("sql", ["select * exclude (amount) from raw", "select id, note from raw"])
+def test_a_drop_is_seen_through_the_star_of_a_source_that_nobody_described(sql):
+    decision, _, impacted = judged(
+        revision({"stg": "select * from raw"}), revision({"stg": sql}), known=False
+    )
+    assert (decision, impacted) == ("blocked", ["user"])
+
+
+def test_a_new_column_that_makes_a_name_ambiguous_is_blocked():
+    joined = {"joined": "select spare from stg join raw using (id)"}
+    widened = {"stg": "select id, amount, note, 1 as spare from raw"}
+    assert judged(revision(joined), revision(joined | widened)) == ("blocked", [("added", 100)], ["joined"])
+
+
+def test_an_edit_that_only_an_incremental_run_would_show_is_not_missed():
+    def incremental(days):
+        raw = f"{MODELS['user']} {{% if is_incremental() %}} where id > {days} {{% endif %}}"
+        return revision({}, user={"materialized": "incremental", "raw_sql": raw})
+
+    assert judged(incremental(3), incremental("3 -- Days.\n"))[0] == "proceed"
+    assert judged(incremental(3), incremental(30))[:2] == ("needs_approval", [("settings", 20)])
+
+
+def test_an_edited_seed_is_followed_by_column():
+    project = revision({}).graph
+    before, after = (Revision(project, {"raw": Seed({"id": "1", "amount": v, "note": "3"}, 5)}) for v in "ab")
+    assert judged(before, after) == ("needs_approval", [("redefined", 20)], ["stg", "user"])
+
+
+@pytest.mark.slow
+def test_nothing_that_a_real_rebuild_breaks_or_changes_is_missed():
+    totals, misses = measure(knots_bench(), edits=60, seed=1)
+    assert misses == []
+    for total in totals.values():
+        assert total["edits"] == 60
+        assert 0 < total["hurt"] <= total["reported"] < 0.7 * total["downstream"]

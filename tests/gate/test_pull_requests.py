@@ -1,0 +1,119 @@
+"""`gate --base` through real git and dbt. Which models an edit reaches is in test_column_impact.py."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.gate.estates import dashboard, dataset, load
+from tests.shadow.projects import commit_all, every_byte, git, settings, write
+from tests.support.cli import run, run_json
+from tests.support.demo import built_once
+
+STAGING = "select\n    id,\n    amount,\n    status\nfrom {{ ref('raw_orders') }}\n"
+FILES = settings("shop.duckdb") | {
+    ".gitignore": "target\nlogs\n*.duckdb\n",
+    "upstream.yaml": "connections: {dbt_project: .}\ntiers: [{name: marts, criticality: 3, match: [{name_patterns: [revenue]}]}]",
+    "seeds/raw_orders.csv": "id,amount,status\n1,10,paid\n2,20,paid\n3,30,open\n4,40,open\n",
+    "models/orders.sql": STAGING,
+    "models/paid.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('orders') }} where status = 'paid'",
+    "models/revenue.sql": "select sum(amount) as total from {{ ref('paid') }}",
+    "models/statuses.sql": "select distinct status from {{ ref('orders') }}",
+    "models/audit.sql": "select '{{ invocation_id }}' as run, '{{ run_started_at }}' as ran",
+    "models/schema.yml": """
+models: [{name: revenue, config: {meta: {owner: finance}}}]
+exposures: [{name: board, type: dashboard, depends_on: ["ref('revenue')"], owner: {name: sales}}]
+""",
+}
+
+
+def build(folder):
+    subprocess.run(["dbt", "build"], cwd=write(folder / "analytics", FILES), check=True, capture_output=True)
+    commit_all(folder)
+
+
+@pytest.fixture
+def project(tmp_path_factory, tmp_path):
+    return shutil.copytree(built_once(tmp_path_factory, "gated-shop", build), tmp_path / "repo") / "analytics"
+
+
+def impacted(report):
+    return {asset["name"].split()[0]: asset for asset in report["impacted"]}
+
+
+@pytest.mark.slow
+def test_an_uncommitted_rename_is_blocked_and_the_working_tree_is_left_alone(project):
+    orders = dataset("shop.main.orders", "dbt")
+    charts = {
+        f"urn:li:dashboard:(looker,{column})": {
+            "dashboardInfo": dashboard(f"{column}_view", orders),
+            "inputFields": {"fields": [{"schemaFieldUrn": f"urn:li:schemaField:({orders},{column})"}]},
+        }
+        for column in ("amount", "status")
+    }
+    load(project, {orders: {"datasetProperties": {"name": "orders"}}, **charts})
+    write(project, {"models/orders.sql": STAGING.replace("amount", "amount as cents")})
+    before = every_byte(project.parent)
+
+    report = run_json(project, "gate", "--base", "main", expect=1)
+
+    assert every_byte(project.parent) == before
+    assert (report["decision"], report["max_risk"]) == ("blocked", 100)
+    [change] = report["regressions"]
+    assert (change["kind"], change["file"], change["line"]) == ("renamed", "analytics/models/orders.sql", 3)
+    assets = impacted(report)
+    assert assets.keys() == {"paid", "revenue", "board", "amount_view"}
+    assert (assets["revenue"]["owners"], assets["revenue"]["criticality"]) == (["urn:li:corpuser:finance"], 3)
+    assert (
+        "In analytics/models/revenue.sql, read cents in place of amount" in assets["revenue"]["remediation"]
+    )
+
+
+@pytest.mark.slow
+def test_formatting_proceeds_with_no_warehouse_profile_or_spec_though_main_has_moved_on(project):
+    git(project, "branch", "feature")
+    write(project, {"models/statuses.sql": "select 1 as status"})
+    commit_all(project.parent)
+    git(project, "switch", "feature")
+    for name in ("shop.duckdb", "profiles.yml", "upstream.yaml"):
+        (project / name).unlink()
+    write(project, {"models/orders.sql": "-- Tidied.\nSELECT ID, Amount, status FROM {{ref('raw_orders')}}"})
+
+    report = run_json(project, "gate", "--base", "main")
+
+    assert (report["decision"], report["regressions"]) == ("proceed", [])
+
+
+@pytest.mark.slow
+def test_measuring_tells_the_models_that_change_from_those_that_only_could(project):
+    write(project, {"models/orders.sql": STAGING + "where id > 1"})
+    (project / "shop.duckdb").unlink()
+
+    report = run_json(project, "gate", "--base", "HEAD", "--measure", expect=1)
+
+    assert (report["decision"], report["regressions"][0]["measured"]) == ("blocked", True)
+    assert impacted(report)["revenue"]["severity"] == impacted(report)["board"]["severity"] == 100
+    assert "statuses" not in impacted(report)
+    assert not (project / "shop.duckdb").exists()
+
+
+@pytest.mark.slow
+def test_deleting_a_model_that_is_still_read_is_blocked(project):
+    shutil.copy(project / "target/manifest.json", project / "base.json")
+    (project / "models/paid.sql").unlink()
+
+    sarif = run(project, "gate", "--base-manifest", "base.json", "--format", "sarif", expect=1).stdout
+
+    results = json.loads(sarif)["runs"][0]["results"]
+    assert {result["level"] for result in results} == {"error"}
+    files = [result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in results]
+    assert files == [f"analytics/models/{name}" for name in ("paid.sql", "revenue.sql", "schema.yml")]
+
+
+def test_a_wrong_revision_or_a_missing_repository_is_named(tmp_path):
+    write(tmp_path, FILES)
+    assert "git repository" in run(tmp_path, "gate", "--base", "main", expect=2).stderr
+    commit_all(tmp_path)
+    assert "no revision 'origin/main'" in run(tmp_path, "gate", "--base", "origin/main", expect=2).stderr
+    assert "Give one of" in run(tmp_path, "gate", expect=2).stderr

@@ -1,0 +1,47 @@
+import duckdb
+import pytest
+
+from upstream.adapters.shadow.diff import data_diff
+from upstream.adapters.warehouse import DuckDBWarehouse
+from upstream.ports.warehouse import Relation
+
+BASE = "select * from (values ('a', 1.0::double), ('a', 1.0), ('b', 2.0), (null, null), ('n', 'nan')) t(k, v)"
+TABLES = {
+    "base": (BASE, 5),
+    "noisy": ("select k, v * (1 + 1e-13) as v from base order by k desc", 5),
+    "one_value": ("select k, if(k = 'b', 2.001, v) as v from base", 4),
+    "one_copy_fewer": ("select distinct * from base", 4),
+    "swapped": ("select if(k = 'b', 'n', if(k = 'n', 'b', k)) as k, v from base", 3),
+    "null_filled": ("select k, coalesce(v, 0) as v from base", 4),
+    "infinite": ("select k, if(k = 'b', 'inf', v) as v from base", 4),
+    "reshaped": ("select v::float as v, 1 as extra from base", 5),
+}
+
+
+@pytest.fixture(scope="module")
+def diff(tmp_path_factory):
+    path = tmp_path_factory.mktemp("diff") / "w.duckdb"
+    with duckdb.connect(path) as database:
+        for name, (sql, _) in TABLES.items():
+            database.execute(f"create table {name} as {sql}")
+    warehouse = DuckDBWarehouse(path)
+    yield lambda name, where=None, tolerance=1e-9: data_diff(
+        warehouse, Relation("w", "main", "base"), Relation("w", "main", name), where, tolerance
+    )
+    warehouse.close()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_rows_match_whatever_their_order_and_float_noise(diff, name):
+    assert diff(name).rows_matched == TABLES[name][1]
+
+
+def test_a_condition_or_a_wider_tolerance_excuses_a_difference(diff):
+    assert diff("one_value").changed_share == pytest.approx(0.2)
+    assert diff("one_value", where="k is distinct from 'b'").same
+    assert diff("one_value", tolerance=0.01).same
+
+
+def test_a_change_of_shape_is_named(diff):
+    found = diff("reshaped")
+    assert (found.dropped, found.added, found.retyped, found.same) == (("k",), ("extra",), ("v",), False)
