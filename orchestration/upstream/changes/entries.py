@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from upstream.changes.plan import Purpose, Value
 
@@ -42,9 +42,11 @@ class Attestation(Entry):
     fingerprint: str
     changes: tuple[str, ...]
     by: str
-    identity: Literal["claimed", "standing"] = "claimed"
+    identity: Literal["claimed", "signed", "standing"] = "claimed"
     """`claimed` is a typed name that nothing vouches for; `standing` is `policies.preapproved`."""
-    expires_at: datetime
+    expires_at: AwareDatetime
+    signature: str | None = None
+    """Over all of the above. The gate demands one where the spec lists approvers."""
     note: str = ""
     score_projected: float | None = None
 
@@ -100,6 +102,18 @@ class Difference(Value):
     reason: str
 
 
+class Verdict(Value):
+    """What one verifier makes of the open changes of one exact plan."""
+
+    verifier: str
+    fingerprint: str
+    result: Literal["passed", "objected", "unavailable"]
+    summary: str
+    """What was checked, and what could not be."""
+    objections: dict[str, str] = {}
+    """By change id."""
+
+
 class Conclusion(Entry):
     """How one run of `apply` ended."""
 
@@ -109,6 +123,7 @@ class Conclusion(Entry):
     score_projected: float | None = None
     score_measured: float | None = None
     differences: tuple[Difference, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
 
 
 AnyEntry = Annotated[

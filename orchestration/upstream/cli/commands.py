@@ -22,6 +22,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "plans": ("plans", "List plans."),
         "show": ("plans", "Show a plan."),
         "approve": ("decide", "Approve a plan, or part of it."),
+        "sign": ("decide", "Sign an approval, to paste into Dagster."),
+        "approver": ("approver", "Add or list the people whose signatures approve."),
+        "split": ("decide", "Split a plan by owning team."),
         "reject": ("decide", "Reject a plan, or part of it."),
         "check": ("decide", "Try a plan's JSON against the policy gate."),
         "apply": ("apply", "Write an approved plan and measure the result."),
@@ -35,5 +38,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "incidents": ("investigate", "List investigations, or show one."),
         "scenario": ("scenario", "List, inject or reset the demo's faults."),
         "eval": ("eval", "Measure the investigator with seeded random faults."),
+    },
+    "Releases": {
+        "gate": ("gate", "Judge an experiment or a pull request by its blast radius."),
     },
 }

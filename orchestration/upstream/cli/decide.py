@@ -1,31 +1,39 @@
-"""`approve`, `reject` and `check`."""
+"""`approve`, `sign`, `reject`, `check` and `split`."""
 
 from pathlib import Path
 
 import click
 import orjson
+from rich.console import RenderableType
+from rich.text import Text
 
+from upstream.cli.drawing import line, share, stack, table
 from upstream.cli.options import with_terminal
 from upstream.cli.plan_views import ruling_view, trial_view
 from upstream.cli.terminal import Terminal
 from upstream.errors import BadInput
 from upstream.files import read_text
-from upstream.workflows import decide
+from upstream.text import count
+from upstream.workflows import decide, teams
 
 MAX_PLAN_BYTES = 256 * 1024 * 1024
 
 _by = click.option("--by", required=True, metavar="NAME", help="Who decides.")
 _only = click.option("--only", multiple=True, metavar="ID,...", help="Just these changes.")
 _note = click.option("--note", "--reason", default="", help="Why, for the ledger.")
+_reconsider = click.option("--reconsider", is_flag=True, help="Approve changes that were rejected before.")
+_key = click.option("--key", type=click.Path(path_type=Path), metavar="FILE", help="Your private key.")
 
 
 @click.command()
 @click.argument("plan")
-@click.option("--fingerprint", required=True, help="The whole fingerprint of the plan that you read.")
-@_by
+@click.option("--fingerprint", default="", help="The whole fingerprint of the plan that you read.")
+@click.option("--by", default="", metavar="NAME", help="Who decides.")
 @_only
 @_note
-@click.option("--reconsider", is_flag=True, help="Approve changes that were rejected before.")
+@_reconsider
+@_key
+@click.option("--signature", metavar="TOKEN", help="From `upstream sign`, in place of the other options.")
 @with_terminal()
 def approve(
     terminal: Terminal,
@@ -35,13 +43,47 @@ def approve(
     only: tuple[str, ...],
     note: str,
     reconsider: bool,
+    key: Path | None,
+    signature: str | None,
 ) -> bool:
-    """Approve PLAN, or some of its changes together with those that they need."""
+    """Approve PLAN, or some of its changes together with those that they need.
+
+    Where the spec lists approvers, pass --key or --signature.
+    """
+    workspace = terminal.workspace
+    if key and signature:
+        raise BadInput("Pass --key or --signature, not both.")
+    if not (fingerprint or signature):
+        raise BadInput(f"Pass --fingerprint, which `upstream show {plan}` prints with the plan.")
+    if key:
+        signature = decide.sign(workspace, plan, by, _ids(only), key=key, reconsider=reconsider).signature
     ruling = decide.approve(
-        terminal.workspace, plan, fingerprint, by, _ids(only), note=note, reconsider=reconsider
+        workspace, plan, fingerprint, by, _ids(only), note=note, reconsider=reconsider, signature=signature
     )
-    terminal.answer(ruling, ruling_view)
+    terminal.answer(ruling, _ruling_view)
     return ruling.status != "refused"
+
+
+@click.command()
+@click.argument("plan")
+@click.option("--by", metavar="NAME", help="Who signs. [default: the approver whose key is at hand]")
+@_only
+@_reconsider
+@_key
+@with_terminal()
+def sign(
+    terminal: Terminal, plan: str, by: str | None, only: tuple[str, ...], reconsider: bool, key: Path | None
+) -> None:
+    """Print a signature that approves PLAN, to paste into Dagster or `upstream approve --signature`."""
+    made = decide.sign(terminal.workspace, plan, by, _ids(only), key=key, reconsider=reconsider)
+    terminal.note(
+        f"{made.by} signs {count(len(made.changes), 'change')} of the plan with fingerprint {made.fingerprint}, "
+        f"until {made.expires_at:%Y-%m-%d %H:%M} UTC."
+    )
+    if terminal.format == "json":
+        terminal.answer(made, str)
+    else:
+        terminal.write(made.signature)
 
 
 @click.command()
@@ -70,8 +112,38 @@ def check(terminal: Terminal, file: Path) -> bool:
     if not isinstance(document, dict) or not document.keys() & {"fingerprint", "changes"}:
         raise BadInput(f"{file}: this is not a plan. {cure}")
     trial = decide.check(terminal.workspace, document)
-    terminal.answer(trial, trial_view)
+    terminal.answer(trial, _trial_view)
     return trial.authorized
+
+
+@click.command()
+@click.argument("plan")
+@with_terminal()
+def split(terminal: Terminal, plan: str) -> None:
+    """Split PLAN into one plan for each team that owns some of its assets."""
+    terminal.answer(teams.split(terminal.workspace, plan), _split_view)
+
+
+def _ruling_view(ruling: decide.Ruling) -> RenderableType:
+    notes = [line((message, "yellow")) for message in ruling.messages if ruling.status == "approved"]
+    return stack(ruling_view(ruling), *notes)
+
+
+def _trial_view(trial: decide.Trial) -> RenderableType:
+    verdicts = [line((f"{v.verifier} verifier {v.result}: {v.summary}", "dim")) for v in trial.verdicts]
+    return stack(trial_view(trial), *verdicts)
+
+
+def _split_view(view: teams.Split) -> RenderableType:
+    if not view.shares:
+        return f"Plan {view.plan} has no changes to split."
+    rows: list[list[str | Text]] = [
+        [each.team, each.plan, f"{each.changes:,}", share(each.score_projected)] for each in view.shares
+    ]
+    return stack(
+        table(["Team", "=Plan", ">Changes", ">Projected"], rows),
+        "Each team reads its own with `upstream show PLAN`, and approves that.",
+    )
 
 
 def _ids(only: tuple[str, ...]) -> list[str] | None:

@@ -2,10 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from upstream.serial import digest
+from upstream.spec.authority import Allow, Approver, distinct
 from upstream.spec.connections import Connections
+from upstream.spec.gate import Gate
+from upstream.spec.monitors import Monitors
 from upstream.spec.reliability import Reliability
 from upstream.spec.section import Amount, AnyCase, Count, Name, OneOrMany, Section
 from upstream.spec.tiers import Tier, Waiver
@@ -22,8 +25,12 @@ class Policies(Section):
         (), description="A standing approval for these kinds of change."
     )
     approval_hours: Amount = Field(72, description="How long an approval lasts.")
+    allow: Allow = Field(default_factory=Allow)
+    quorum: Count = Field(2, ge=1, le=2, description="Verifiers that must pass. Any objection holds the gate.")
     nightly_cron: Name = Field("0 2 * * *", description="When Dagster scores and plans, in UTC.")
     reliability: Reliability = Field(default_factory=Reliability)
+    monitors: Monitors = Field(default_factory=Monitors)
+    gate: Gate = Field(default_factory=Gate)
 
 
 class Spec(Section):
@@ -33,6 +40,9 @@ class Spec(Section):
     tiers: tuple[Tier, ...] = Field(min_length=1)
     waivers: tuple[Waiver, ...] = ()
     policies: Policies = Field(default_factory=Policies)
+    approvers: Annotated[tuple[Approver, ...], OneOrMany, AfterValidator(distinct)] = Field(
+        (), description="Where any are listed, only their signatures approve."
+    )
 
     @field_validator("tiers")
     @classmethod
@@ -46,4 +56,5 @@ class Spec(Section):
 
     def digest(self) -> str:
         """Changes with the spec's meaning, not with its layout, its addresses or keys added in a release."""
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"connections"}))
+        whom_to_ask = {"connections", "approvers"}
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=whom_to_ask))

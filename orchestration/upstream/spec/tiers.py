@@ -98,6 +98,7 @@ class Tier(Section):
     criticality: Annotated[Count, Field(ge=1, le=3)] = Field(1, description="1 to 3, the most critical.")
     match: Match = Field(description="Alternatives. An asset belongs to the first tier that matches.")
     requirements: Requirements = Field(default_factory=Requirements)
+    approvals: Count = Field(1, ge=1, description="How many people must approve a change to its assets.")
 
 
 class Waiver(Section):

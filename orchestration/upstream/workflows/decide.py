@@ -1,30 +1,41 @@
-"""Approving and rejecting plans, and trying one against the gate."""
+"""Approving, signing and rejecting plans."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from upstream import clock
+from upstream.changes.approvals import approver_named, are_enough, has_a_say, is_genuine
 from upstream.changes.entries import Attestation, Rejection
 from upstream.changes.history import History
 from upstream.changes.journal import Journal
 from upstream.changes.plan import Plan, is_intact
-from upstream.changes.policy import REASONS, Decision, authorize
+from upstream.changes.policy import REASONS
+from upstream.changes.signatures import from_token, public_key_of, signed, to_token
 from upstream.errors import BadInput, did_you_mean
-from upstream.serial import Json
+from upstream.text import count, listing
+from upstream.workflows.authorization import Trial, check, decision_on, genuine_approvals
 from upstream.workflows.plans import approval_expiry, history_of, load_plan
 from upstream.workflows.projection import expect, is_scored, project
 from upstream.workflows.score import scorecard
+from upstream.workflows.teams import stakes_of
 from upstream.workspace import Workspace
 
+__all__ = ["Ruling", "Signature", "Trial", "approve", "check", "decider", "decision_on", "reject", "sign"]
+
+CLOCK_SKEW = timedelta(minutes=10)
 MAX_NAME = 200
 
 EXPLANATIONS = REASONS | {
     "fingerprint_mismatch": "The fingerprint is not this plan's. `upstream show` prints the plan with its own.",
     "rejected": "Someone rejected these changes. Leave them out with --only, or overrule with --reconsider.",
+    "signature_withdrawn": "This signature was withdrawn by a rejection. Run `upstream sign` for a new one.",
+    "approver_not_allowed": "Only the signature of a listed approver counts, for their own teams. "
+    "Pass --key, or what `upstream sign` prints as the signature.",
+    "approval_expired": "The signature has expired. Run `upstream sign` again.",
+    "parameter_out_of_bounds": "The signature lasts longer than `approval_hours`. Run `upstream sign` again.",
     "nothing_to_approve": "The plan has no changes that are still open.",
     "already_applied": "These changes were already carried out. `upstream undo` plans their reverse.",
 }
@@ -40,15 +51,20 @@ class Ruling:
     expires_at: datetime | None = None
     reasons: list[str] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)
+    identity: str | None = None
+    """Of an approval: `claimed` or `signed`."""
+    awaiting: list[str] = field(default_factory=list)
+    """Approved changes whose tier demands another approver."""
 
 
 @dataclass
-class Trial:
-    authorized: bool
-    reasons: list[str]
-    messages: list[str]
+class Signature:
+    plan: str
+    fingerprint: str
+    by: str
     changes: list[str]
-    """Those that an apply would write."""
+    expires_at: datetime
+    signature: str
 
 
 def approve(
@@ -60,32 +76,85 @@ def approve(
     *,
     note: str = "",
     reconsider: bool = False,
+    signature: str | None = None,
 ) -> Ruling:
-    """Attests the plan, or `only` some changes with those that they need. Adds to earlier approvals."""
-    plan, by = load_plan(workspace, plan_name), decider(by)
+    """Attests the plan, or `only` some changes with those that they need. Adds to earlier approvals.
+
+    A `signature` from `sign` carries its own fingerprint, name and subset, so those may be left blank.
+    """
+    plan = load_plan(workspace, plan_name)
     history = history_of(workspace, plan.id)
     rejected = set() if reconsider else set(history.rejected)
-    named = [c.id for c in plan.changes if c.id not in rejected] if only is None else _known(plan, only)
-    chosen = [change.id for change in plan.select(named)]
+    if signature and signature.strip():
+        attestation = _from_signature(plan, signature, by, only)
+        fingerprint = fingerprint.strip() or plan.fingerprint
+    else:
+        attestation = _attestation(workspace, plan, decider(by), only, rejected)
+    chosen = attestation.changes
+    stakes = stakes_of(workspace, plan, plan.select(chosen))
+    is_replayed = attestation.signature and attestation.signature in (
+        a.signature for a in history.attestations
+    )
     against = {
         "fingerprint_mismatch": fingerprint.strip().lower() != plan.fingerprint
         or not is_intact(plan.model_dump(mode="json")),
         "rejected": bool(rejected) and (not chosen or not rejected.isdisjoint(chosen)),
+        "signature_withdrawn": is_replayed and not history.rejected.keys().isdisjoint(chosen),
         "nothing_to_approve": not plan.changes,
+        "approver_not_allowed": not is_genuine(attestation, workspace.spec)
+        or not all(has_a_say(attestation, stake, workspace.spec) for stake in stakes.values()),
+        "approval_expired": attestation.signature and attestation.expires_at <= clock.now(),
+        "parameter_out_of_bounds": attestation.expires_at > approval_expiry(workspace) + CLOCK_SKEW,
     }
     if reasons := [code for code, holds in against.items() if holds]:
-        return _refusal(plan, by, reasons)
-    attestation = Attestation(
-        plan=plan.id,
-        fingerprint=plan.fingerprint,
-        changes=tuple(chosen),
-        by=by,
-        note=note,
-        expires_at=approval_expiry(workspace),
-        score_projected=_projection(workspace, plan, history, {*chosen, *history.approvals}),
+        return _refusal(plan, attestation.by, reasons)
+    projected = _projection(workspace, plan, history, {*chosen, *history.approvals})
+    history.add(
+        Journal(workspace.state).append(
+            [attestation.model_copy(update={"note": note, "score_projected": projected})]
+        )
     )
-    Journal(workspace.state).append([attestation])
-    return Ruling(plan.id, "approved", by, chosen, attestation.score_projected, attestation.expires_at)
+    given = genuine_approvals(workspace, plan, history) if stakes else {}
+    awaiting = [id for id, stake in stakes.items() if not are_enough(given[id], stake)]
+    return Ruling(
+        plan.id,
+        "approved",
+        attestation.by,
+        list(chosen),
+        projected,
+        attestation.expires_at,
+        messages=[f"{count(len(awaiting), 'change needs', 'changes need')} another approver."]
+        * bool(awaiting),
+        identity=attestation.identity,
+        awaiting=awaiting,
+    )
+
+
+def sign(
+    workspace: Workspace,
+    plan_name: str,
+    by: str | None = None,
+    only: Collection[str] | None = None,
+    *,
+    key: Path | None = None,
+    reconsider: bool = False,
+) -> Signature:
+    """Signs an approval and records nothing. For the approver's own terminal: no server should call this."""
+    from upstream.adapters.keys import load_key
+
+    plan = load_plan(workspace, plan_name)
+    if not is_intact(plan.model_dump(mode="json")):
+        raise BadInput(f"The stored plan {plan.id} was edited, so it is not signed. Make a new plan.")
+    name, path = _signer(workspace, by, key)
+    rejected = set() if reconsider else set(history_of(workspace, plan.id).rejected)
+    draft = _attestation(workspace, plan, name, only, rejected).model_copy(update={"identity": "signed"})
+    if not draft.changes:
+        raise BadInput(f"Plan {plan.id} has no change to approve. --reconsider includes rejected ones.")
+    attestation = signed(draft, load_key(path))
+    if not is_genuine(attestation, workspace.spec):
+        raise BadInput(f"{path} is not the key that {workspace.spec_path} lists for {name}.")
+    token = to_token(attestation, plan)
+    return Signature(plan.id, plan.fingerprint, name, list(draft.changes), draft.expires_at, token)
 
 
 def reject(
@@ -108,24 +177,48 @@ def reject(
     return Ruling(plan.id, "rejected", by, list(changes), projected)
 
 
-def decision_on(workspace: Workspace, plan: Plan, history: History) -> Decision:
-    """Gathers the facts that the gate judges by."""
-    return authorize(plan, history, workspace.spec, workspace.catalog.identity, clock.now())
+def _attestation(
+    workspace: Workspace, plan: Plan, by: str, only: Collection[str] | None, rejected: Collection[str]
+) -> Attestation:
+    named = [c.id for c in plan.changes if c.id not in rejected] if only is None else _known(plan, only)
+    return Attestation(
+        plan=plan.id,
+        fingerprint=plan.fingerprint,
+        changes=tuple(change.id for change in plan.select(named)),
+        by=by,
+        expires_at=clock.from_millis(clock.to_millis(approval_expiry(workspace))),
+    )
 
 
-def check(workspace: Workspace, document: Json) -> Trial:
-    """Tries a plan's JSON against the gate. Nothing is written, not even to the journal."""
-    try:
-        plan = Plan.model_validate(document)
-    except ValidationError:
-        reasons, changes = ["fingerprint_mismatch", "not_approved"], []
+def _from_signature(plan: Plan, signature: str, by: str, only: Collection[str] | None) -> Attestation:
+    attestation = from_token(signature, plan)
+    if by.strip() and decider(by).casefold() != attestation.by.casefold():
+        raise BadInput(f"That is the signature of {attestation.by}, not of {by}. Leave the name out.")
+    if only is not None and tuple(c.id for c in plan.select(_known(plan, only))) != attestation.changes:
+        raise BadInput("The signature covers other changes than those named. Pass --only to `upstream sign`.")
+    return attestation
+
+
+def _signer(workspace: Workspace, by: str | None, key: Path | None) -> tuple[str, Path]:
+    """The approver who is named, who holds this key, or who alone has a key in the key folder."""
+    from upstream.adapters.keys import key_path, load_key
+
+    spec = workspace.spec
+    names = [approver.name for approver in spec.approvers]
+    if not names:
+        raise BadInput("The spec lists no approvers, so a name is enough. `upstream approver add` lists one.")
+    if by:
+        if (approver := approver_named(spec, decider(by))) is None:
+            raise BadInput(f"{by!r} is not an approver. The spec lists {listing(names, 8)}.")
+        return approver.name, key or key_path(workspace.home, approver.name)
+    if key:
+        public = public_key_of(load_key(key))
+        found = [approver.name for approver in spec.approvers if approver.key == public]
     else:
-        decision = decision_on(workspace, plan, history_of(workspace, plan.id))
-        reasons, changes = decision.reasons, [change.id for change in decision.changes]
-        # Reading forgives some edits, such as a number put in quotes. The fingerprint does not.
-        if decision.authorized and not is_intact(document):
-            reasons, changes = ["fingerprint_mismatch"], []
-    return Trial(not reasons, reasons, [REASONS[code] for code in reasons], changes)
+        found = [name for name in names if key_path(workspace.home, name).exists()]
+    if len(found) != 1:
+        raise BadInput(f"Say who signs with --by, and with which --key. The spec lists {listing(names, 8)}.")
+    return found[0], key or key_path(workspace.home, found[0])
 
 
 def _projection(

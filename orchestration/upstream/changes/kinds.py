@@ -1,0 +1,129 @@
+"""What each kind of change may touch, so that a change cannot pass under another's label."""
+
+from typing import NamedTuple
+
+from upstream import urns
+from upstream.changes.catalog_changes import STANDING_KINDS
+from upstream.changes.plan import CATALOG, Change, Plan
+from upstream.changes.slots import SLOTS
+from upstream.spec import Spec
+
+UNDO = "undo_"
+
+NOTIFICATIONS = {
+    "post_slack_message": ("slack", "message"),
+    "reply_in_slack": ("slack", "reply"),
+    "trigger_page": ("pagerduty", "trigger"),
+    "add_page_note": ("pagerduty", "note"),
+    "resolve_page": ("pagerduty", "resolve"),
+    "open_jira_issue": ("jira", "issue"),
+    "comment_in_jira": ("jira", "comment"),
+    "close_jira_issue": ("jira", "close"),
+    "open_github_issue": ("github", "issue"),
+    "comment_on_github": ("github", "comment"),
+    "close_github_issue": ("github", "close"),
+    "comment_on_pull_request": ("github", "pull_request_comment"),
+}
+"""The system and the slot type of each."""
+
+_ENTITY_ASPECTS = {
+    "assertion": {"assertionInfo"},
+    "dataContract": {"dataContractProperties", "dataContractStatus"},
+    "document": {"documentInfo", "subTypes"},
+    "incident": {"incidentInfo"},
+    "structuredProperty": {"propertyDefinition"},
+    "tag": {"tagProperties"},
+}
+"""The entities that Upstream creates. No other is ever written whole."""
+
+
+class Shape(NamedTuple):
+    slots: tuple[str, ...]
+    """Slot types. For an entity, its entity type."""
+    removes: bool = False
+
+
+_SHAPES = {
+    "add_owner": Shape(("owner",)),
+    "set_domain": Shape(("domain",)),
+    "add_tag": Shape(("tag",)),
+    "remove_tag": Shape(("tag",), removes=True),
+    "add_term": Shape(("term",)),
+    "set_description": Shape(("description",)),
+    "set_column_description": Shape(("column_description",)),
+    "set_property": Shape(("property",)),
+    "define_tag": Shape(("entity:tag",)),
+    "define_property": Shape(("entity:structuredProperty",)),
+    "add_assertion": Shape(("entity:assertion",)),
+    "define_monitor": Shape(("entity:assertion",)),
+    "record_assertion_result": Shape(("result",)),
+    "add_contract": Shape(("entity:dataContract", "schema_clause", "quality_clause")),
+    "raise_incident": Shape(("entity:incident",)),
+    "resolve_incident": Shape(("entity:incident",)),
+    "write_document": Shape(("entity:document",)),
+}
+
+_STANDING_SLOTS = {
+    "assertion_result": ("result", "entity:assertion"),
+    "incident": ("entity:incident",),
+}
+
+
+def base_kind(change: Change) -> str:
+    return change.kind.removeprefix(UNDO)
+
+
+def is_notification(change: Change) -> bool:
+    return (change.slot.system, change.slot.type) in NOTIFICATIONS.values()
+
+
+def address(change: Change) -> str:
+    """What `policies.allow.targets` is tried on: the asset, or a place in another system."""
+    if change.slot.system != CATALOG:
+        return f"{change.slot.system}:{change.slot.target}"
+    return change.urn
+
+
+def fits(change: Change, plan: Plan) -> bool:
+    """Whether the slot is one that this kind writes. A kind with no entry above still needs a real slot."""
+    slot, kind, is_undo = change.slot, base_kind(change), change.kind.startswith(UNDO)
+    if is_undo and plan.purpose != "undo":
+        return False
+    if kind in NOTIFICATIONS or is_notification(change):
+        return NOTIFICATIONS.get(kind) == (slot.system, slot.type)
+    if slot.system != CATALOG:
+        return kind not in _SHAPES
+    if slot.type not in SLOTS or (slot.type == "entity" and not _names_known_aspects(change)):
+        return False
+    if (shape := _SHAPES.get(kind)) is None:
+        return True
+    return _slot_name(change) in shape.slots and (is_undo or shape.removes == (change.after is None))
+
+
+def is_preapproved(plan: Plan, change: Change, spec: Spec) -> bool:
+    """An undo always needs its own approval, and so does an edit to someone else's entity."""
+    if plan.purpose == "undo" or not fits(change, plan):
+        return False
+    if is_notification(change):
+        return "notification" in spec.policies.preapproved
+    is_ours = change.slot.type != "entity" or urns.name(change.slot.target).startswith("upstream-")
+    return is_ours and any(
+        change.kind in STANDING_KINDS[word] and _slot_name(change) in slots
+        for word, slots in _STANDING_SLOTS.items()
+        if word in spec.policies.preapproved
+    )
+
+
+def _slot_name(change: Change) -> str:
+    slot = change.slot
+    if slot.system != CATALOG:
+        return slot.system
+    return f"entity:{urns.entity_type(slot.target)}" if slot.type == "entity" else slot.type
+
+
+def _names_known_aspects(change: Change) -> bool:
+    known = _ENTITY_ASPECTS.get(urns.entity_type(change.slot.target), set())
+    values = [value for value in (change.before, change.after) if value is not None]
+    return bool(values) and all(
+        isinstance(value, dict) and value and value.keys() <= known for value in values
+    )

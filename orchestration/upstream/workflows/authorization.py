@@ -1,0 +1,75 @@
+"""Gathering the facts that the policy gate judges by."""
+
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from upstream import clock
+from upstream.changes.approvals import Approvals
+from upstream.changes.entries import Attestation, Verdict
+from upstream.changes.history import History
+from upstream.changes.plan import Plan, is_intact
+from upstream.changes.policy import REASONS, Decision, Facts, authorize, under_review
+from upstream.errors import ServiceFailed
+from upstream.serial import Json
+from upstream.workflows.plans import history_of
+from upstream.workflows.standing import standing_key
+from upstream.workflows.teams import stakes_of
+from upstream.workflows.verification import verdicts_on
+from upstream.workspace import Workspace
+
+
+@dataclass
+class Trial:
+    authorized: bool
+    reasons: list[str]
+    messages: list[str]
+    changes: list[str] = field(default_factory=list)
+    """Those that an apply would write."""
+    verdicts: list[Verdict] = field(default_factory=list)
+
+
+def decision_on(workspace: Workspace, plan: Plan, history: History) -> Decision:
+    """Raises `ServiceFailed` where nothing stands in the way but a verifier that could not do its reads."""
+    spec, now, key = workspace.spec, clock.now(), standing_key(workspace)
+    catalog = workspace.catalog.identity
+    verdicts, stakes = [], {}
+    # What an edited plan cites is anybody's choice, so nothing is read on its word.
+    if is_intact(plan.model_dump(mode="json")) and plan.catalog == catalog:
+        approvals = Approvals(plan, history, spec, key)
+        changes = under_review(plan, approvals, now)
+        verdicts = verdicts_on(workspace, plan, changes)
+        by_people = [c for c in changes if any(a.identity != "standing" for a in approvals.genuine[c.id])]
+        stakes = stakes_of(workspace, plan, by_people)
+    decision = authorize(plan, history, spec, Facts(catalog, now, verdicts, stakes, key))
+    results = {verdict.result: verdict for verdict in verdicts}
+    if decision.reasons == ["verifier_quorum_not_met"] and "objected" not in results:
+        raise ServiceFailed(
+            f"{results['unavailable'].summary}\nThe plan could not be verified, so nothing was written."
+        )
+    return decision
+
+
+def genuine_approvals(workspace: Workspace, plan: Plan, history: History) -> dict[str, list[Attestation]]:
+    """By change, whether or not they have expired. A forged row is left out, and an edited plan has none."""
+    if not is_intact(plan.model_dump(mode="json")):
+        return {change.id: [] for change in plan.changes}
+    return Approvals(plan, history, workspace.spec, standing_key(workspace)).genuine
+
+
+def check(workspace: Workspace, document: Json) -> Trial:
+    """Tries a plan's JSON against the gate. Nothing is written, not even to the journal."""
+    try:
+        plan = Plan.model_validate(document)
+    except ValidationError:
+        return _refused("fingerprint_mismatch", "not_approved")
+    decision = decision_on(workspace, plan, history_of(workspace, plan.id))
+    # Reading forgives some edits, such as a number put in quotes. The fingerprint does not.
+    if "fingerprint_mismatch" not in decision.reasons and not is_intact(document):
+        return _refused("fingerprint_mismatch", "not_approved")
+    changes = [change.id for change in decision.changes]
+    return Trial(decision.authorized, decision.reasons, decision.messages, changes, list(decision.verdicts))
+
+
+def _refused(*reasons: str) -> Trial:
+    return Trial(False, list(reasons), [REASONS[code] for code in reasons])

@@ -1,0 +1,123 @@
+"""Running the verifiers, with a second look at the evidence that comes from outside the catalog."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from upstream.changes.entries import Verdict
+from upstream.changes.journal import Journal
+from upstream.changes.kinds import fits
+from upstream.changes.memory import Memory
+from upstream.changes.plan import Change, Evidence, Plan, Slot
+from upstream.changes.verifiers import EVIDENCE
+from upstream.changes.verifiers.evidence import Recheck, verify_evidence
+from upstream.changes.verifiers.scope import verify_scope
+from upstream.conformance.expectations import expectation_of
+from upstream.conformance.fixes import Grounds, NeedsPerson
+from upstream.conformance.fixes.owners import fix_owner
+from upstream.errors import ServiceFailed
+from upstream.estate import Facet
+from upstream.ports.dbt import Node
+from upstream.ports.warehouse import Relation
+from upstream.workflows.plans import PLANS, history_of
+from upstream.workflows.snapshot import snapshot
+from upstream.workspace import Workspace
+
+VETOES: list[Callable[[Workspace, Plan, Sequence[Change]], Verdict | None]] = []
+"""Further verifiers, such as a model. One that objects holds the gate; one that passes adds no vote."""
+
+
+def verdicts_on(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> list[Verdict]:
+    # The gate refuses a change that does not fit its kind, and no verifier could make sense of its slot.
+    changes = [change for change in changes if fits(change, plan)]
+    try:
+        rechecks = _Sources(workspace, plan, changes).rechecks()
+        evidence = verify_evidence(plan, changes, workspace.catalog.read, rechecks)
+    except ServiceFailed as error:
+        evidence = Verdict(
+            verifier=EVIDENCE, fingerprint=plan.fingerprint, result="unavailable", summary=str(error)
+        )
+    vetoes = [verdict for veto in VETOES if changes and (verdict := veto(workspace, plan, changes))]
+    return [evidence, verify_scope(plan, changes, workspace.spec), *vetoes]
+
+
+class _Sources:
+    """Each source is opened once, and only if a change cites it."""
+
+    def __init__(self, workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> None:
+        self._workspace, self._plan, self._changes = workspace, plan, changes
+
+    def rechecks(self) -> dict[str, Recheck]:
+        return {
+            **dict.fromkeys(("dbt", "codeowners", "git"), self._still_names_the_owner),
+            "warehouse": self._still_has_the_columns,
+            "ledger": self._was_written,
+            "investigation": self._is_as_investigated,
+        }
+
+    def _still_names_the_owner(self, change: Change, fact: Evidence) -> bool | None:
+        if change.kind != "add_owner" or self._plan.purpose != "conformance":
+            return None
+        asset = self._grounds.estate.asset(change.urn)
+        try:
+            again = fix_owner(asset, True, self._grounds)[0].evidence if asset else ()
+        except NeedsPerson:
+            return False
+        return any((each.source, each.statement) == (fact.source, fact.statement) for each in again)
+
+    def _still_has_the_columns(self, change: Change, _: Evidence) -> bool | None:
+        """This can refute an assertion. Confirming it would mean scanning the table again, so it never does."""
+        if (wanted := _columns_asserted(change)) is None or (node := self._node(change)) is None:
+            return None
+        if self._columns is None:
+            return None
+        return None if node.relation in self._columns and wanted <= self._columns[node.relation] else False
+
+    def _was_written(self, change: Change, _: Evidence) -> bool | None:
+        return change.slot in self._slots_written if self._plan.purpose == "undo" else None
+
+    def _is_as_investigated(self, _: Change, __: Evidence) -> bool | None:
+        return None
+
+    def _node(self, change: Change) -> Node | None:
+        asset = self._grounds.estate.asset(change.urn) if self._workspace.dbt else None
+        return self._grounds.node(asset) if asset else None
+
+    @cached_property
+    def _grounds(self) -> Grounds:
+        workspace = self._workspace
+        return Grounds(
+            estate=snapshot(workspace, {Facet.NAMES, Facet.OWNERS}),
+            memory=Memory(Journal(workspace.state)),
+            validator=workspace.validator,
+            open_graph=lambda: workspace.dbt.graph() if workspace.dbt else None,
+            open_warehouse=lambda: workspace.warehouse,
+            authorship=workspace.authorship,
+        )
+
+    @cached_property
+    def _columns(self) -> dict[Relation, set[str]] | None:
+        nodes = (self._node(change) for change in self._changes if _columns_asserted(change) is not None)
+        if (warehouse := self._workspace.warehouse) is None:
+            return None
+        found = warehouse.columns({node.relation for node in nodes if node})
+        return {relation: set(map(str.lower, columns)) for relation, columns in found.items()}
+
+    @cached_property
+    def _slots_written(self) -> set[Slot]:
+        subject = self._plan.subject or ""
+        stored = self._workspace.state.get(PLANS, subject)
+        history = history_of(self._workspace, subject)
+        done = Plan.model_validate(stored).changes if stored else ()
+        return {change.slot for change in done if history.outcome(change.id) == "written"}
+
+
+def _columns_asserted(change: Change) -> set[str] | None:
+    """For an assertion derived from the data, the columns that it names."""
+    if change.kind != "add_assertion" or not change.events or not isinstance(change.after, dict):
+        return None
+    info = change.after.get("assertionInfo")
+    if (expectation := expectation_of(info) if isinstance(info, dict) else None) is None:
+        return None
+    return {
+        str(name).lower() for name in (expectation.column, *expectation.kwargs.get("column_set", ())) if name
+    }
