@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from upstream.cli.options import with_terminal
-from upstream.serial import to_json
 from upstream.text import count, percent, printable
 
 if TYPE_CHECKING:
@@ -119,4 +118,6 @@ def _trial(trial: "Trial") -> str:
 def _replay(view: "Replay") -> "RenderableType":
     from rich.console import Group
 
-    return Group(to_json(view.report, indent=True).decode(), "", _trial(view.trial))
+    from upstream.cli.investigate_views import draw_report
+
+    return Group(draw_report(view.report) if view.report else "", "", _trial(view.trial))

@@ -55,6 +55,10 @@ def rewrites(before: Measured, now: Measured) -> Iterator[Anomaly]:
 def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
     for ratio in ratios(table.layout, new):
         scopes = [s for s in new.scopes if s.column != ratio.column and old.has(ratio.top, s)]
+        if ratio.monitor == "volume":
+            scopes = scopes[
+                :1
+            ]  # Which of two equal rows counts as the repeat is chance, and so is its cohort.
         if not scopes:
             continue
         (top, rows), (old_top, old_rows) = ratio.parts(new, scopes), ratio.parts(old, scopes)

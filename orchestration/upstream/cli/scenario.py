@@ -1,0 +1,76 @@
+"""`upstream scenario`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from upstream.cli.options import with_terminal
+from upstream.cli.terminal import Terminal
+from upstream.text import listing
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from upstream.evaluation.scenarios import Injected, ScenarioList
+
+
+@click.group()
+def scenario() -> None:
+    """List, inject or reset the demo's faults."""
+
+
+@scenario.command("list")
+@with_terminal()
+def list_(terminal: Terminal) -> None:
+    """List the scenarios."""
+    from upstream.evaluation.scenarios import list_scenarios
+
+    terminal.answer(list_scenarios(), _draw_list)
+
+
+@scenario.command()
+@click.argument("name")
+@click.option("--days", type=int, help="Begin this many days back, in place of the scenario's own onset.")
+@with_terminal()
+def inject(terminal: Terminal, name: str, days: int | None) -> None:
+    """Put a scenario into the demo, in place of any other, and build it."""
+    from upstream.evaluation import scenarios
+
+    terminal.answer(scenarios.inject(terminal.workspace, name, days), _draw_injected)
+
+
+@scenario.command()
+@with_terminal()
+def reset(terminal: Terminal) -> None:
+    """Make the demo's data healthy again. Plans, reports and merged repairs stay."""
+    from upstream.evaluation import scenarios
+
+    restored = scenarios.reset(terminal.workspace)
+    terminal.answer(restored, lambda view: f"The feeds are healthy again. {_build(view.failed_tests)}")
+
+
+def _draw_list(view: "ScenarioList") -> "RenderableType":
+    from upstream.cli.drawing import table
+
+    return table(
+        ["=Name", "What happens", "=Expected verdict"],
+        [[name, each.title, each.expected.verdict] for name, each in view.scenarios.items()],
+    )
+
+
+def _draw_injected(view: "Injected") -> "RenderableType":
+    from upstream.cli.drawing import line, stack
+
+    symptom = view.symptom
+    return stack(
+        line((view.title, "bold"), f", since {view.since}" if view.since else ""),
+        line(view.story),
+        line(_build(view.failed_tests)),
+        line(
+            f'\nNext: upstream investigate "{symptom.words}" --asset {symptom.asset} --column {symptom.column}'
+        ),
+    )
+
+
+def _build(failed_tests: list[str]) -> str:
+    return f"In `dbt build`, {listing(failed_tests)} failed." if failed_tests else "`dbt build` is green."
