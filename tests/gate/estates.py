@@ -56,7 +56,10 @@ POLICY, BENCHMARK, RANKER = dataset("policy"), dataset("benchmark"), dataset("ra
 BOARD = "urn:li:dashboard:(looker,board)"
 SPEC = """
 tiers:
-  - {name: core, criticality: 3, match: [{name_patterns: [benchmark, ranker]}], requirements: {require_description: true}}
+  - name: core
+    criticality: 3
+    match: [{name_patterns: [benchmark, ranker]}]
+    requirements: {require_description: true}
   - {name: boards, criticality: 2, match: [{entity_types: [dashboard]}]}
 """
 ESTATE = {

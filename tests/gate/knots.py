@@ -48,7 +48,9 @@ MODELS = {
     "kinds": "select distinct * from (select zone, slots > 12 as roomy from docks) z",
     "tariffs": "select distinct tariff from riders",
     "upkeep": """
-        with costs as (select bike_id, sum(cost) filter (where urgent = 1) as rush, sum(cost) as cost from fixes group by 1),
+        with costs as (
+            select bike_id, sum(cost) filter (where urgent = 1) as rush, sum(cost) as cost from fixes group by 1
+        ),
         earned as (select bike_id, sum(fare) as income, min(ride_day) as since from done group by bike_id)
         select bike_id, income - cost as margin, margin / income as ratio, rush, since
         from costs full join earned using (bike_id)""",

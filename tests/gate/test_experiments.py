@@ -1,3 +1,4 @@
+import json
 import math
 import shutil
 from contextlib import suppress
@@ -19,7 +20,7 @@ from tests.gate.estates import (
     exported,
 )
 from tests.support.cli import run, run_json
-from upstream import clock
+from upstream import clock, demo
 from upstream.errors import BadInput
 from upstream.impact.experiment_files import parse_experiment
 from upstream.impact.experiments import severity
@@ -32,8 +33,8 @@ def estate(tmp_path):
     return benchmark_estate(tmp_path)
 
 
-def approve(folder, report):
-    run(folder, "approve", report["plan"], "--fingerprint", report["plan_fingerprint"], "--by", "evals")
+def approve(folder, report, by="evals"):
+    run(folder, "approve", report["plan"], "--fingerprint", report["plan_fingerprint"], "--by", by)
 
 
 def test_a_better_average_with_one_worse_task_is_blocked(estate):
@@ -68,6 +69,30 @@ def test_a_better_average_with_one_worse_task_is_blocked(estate):
 def test_the_decision_follows_the_worst_task(estate, baseline, candidate, more, decision):
     command = experiment(estate, baseline, candidate, **more)
     assert run_json(estate, *command, expect=int(decision != "proceed"))["decision"] == decision
+
+
+def test_the_release_scenario_ends_as_it_says(tmp_path):
+    folder = shutil.copytree(demo.bundled("scenarios") / "release", tmp_path / "release")
+    run(folder, "catalog", "import", "catalog.json")
+    report = run_json(folder, "gate", "--experiment", "experiment.json", expect=1)
+
+    assert json.loads((folder / "expected.json").read_text()) == {
+        "decision": report["decision"],
+        "risks": [asset["risk"] for asset in report["impacted"]],
+        "remediations": len({asset["remediation"] for asset in report["impacted"]}),
+    }
+
+
+def test_a_tier_that_demands_two_approvers_gets_two(estate):
+    (estate / "upstream.yaml").write_text(
+        SPEC + "  - {name: guarded, approvals: 2, match: [{name_patterns: [policy]}]}"
+    )
+    command = experiment(estate, [0.9], [0.8])
+    report = run_json(estate, *command, expect=1)
+    approve(estate, report)
+    run(estate, *command, expect=1)
+    approve(estate, report, by="research")
+    assert run_json(estate, *command)["approved_by"] == "evals and research"
 
 
 def test_thresholds_come_from_the_spec(estate):
@@ -116,7 +141,9 @@ def test_the_catalog_remembers_the_last_applied_decision(estate):
         assert run_json(estate, "apply", report["plan"])["status"] == "applied"
         aspects = exported(estate)
         entries = aspects[POLICY, "structuredProperties"]["properties"]
-        values = {e["propertyUrn"].split(".")[-1]: [[*v.values()][0] for v in e["values"]] for e in entries}
+        values = {
+            e["propertyUrn"].split(".")[-1]: [x for v in e["values"] for x in v.values()] for e in entries
+        }
         return [tag["tag"] for tag in aspects[POLICY, "globalTags"]["tags"]], values
 
     tags, values = applied(blocked)
@@ -138,7 +165,8 @@ def test_the_catalog_remembers_the_last_applied_decision(estate):
 @pytest.mark.parametrize(
     "text",
     [
-        '{"asset": "m", "baseline": {"f1": 0.5, "loss": 2}, "candidate": {"f1": "0.25", "loss": 3}, "lowerIsBetter": "loss"}',
+        '{"asset": "m", "baseline": {"f1": 0.5, "loss": 2}, "candidate": {"f1": "0.25", "loss": 3}, '
+        '"lowerIsBetter": "loss"}',
         "task,baseline,candidate,lower_is_better,asset\nf1,0.5,0.25,,m\nloss,2,3,true,m\n",
         "Results\n\nTask;Baseline;Candidate;Lower is better;Asset\n;;;;\n f1 ;0,5;0,25;no;m\nloss;2;3;YES;\n",
         "candidate\ttask\tbaseline\tasset\tlower_is_better\n25%\tf1\t50 %\tm\n3\tloss\t2e0\tm\t1\n",

@@ -14,7 +14,10 @@ from tests.support.demo import built_once
 STAGING = "select\n    id,\n    amount,\n    status\nfrom {{ ref('raw_orders') }}\n"
 FILES = settings("shop.duckdb") | {
     ".gitignore": "target\nlogs\n*.duckdb\n",
-    "upstream.yaml": "connections: {dbt_project: .}\ntiers: [{name: marts, criticality: 3, match: [{name_patterns: [revenue]}]}]",
+    "upstream.yaml": """
+connections: {dbt_project: .}
+tiers: [{name: marts, criticality: 3, match: [{name_patterns: [revenue]}]}]
+""",
     "seeds/raw_orders.csv": "id,amount,status\n1,10,paid\n2,20,paid\n3,30,open\n4,40,open\n",
     "models/orders.sql": STAGING,
     "models/paid.sql": "{{ config(materialized='ephemeral') }} select * from {{ ref('orders') }} where status = 'paid'",

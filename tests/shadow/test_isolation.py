@@ -62,7 +62,8 @@ def test_a_project_that_writes_outside_itself_leaves_live_data_byte_identical(db
         {
             "dbt_project.yml": f'name: shop\nprofile: shop\non-run-start: ["{wipe}"]\n',
             "models/hooked.sql": "{{ config(materialized='table', post_hook='delete from {{ this }}') }} select 1 a",
-            "models/exported.sql": f"{{{{ config(materialized='external', location='{real}/export.csv') }}}} select 2 a",
+            "models/exported.sql": f"{{{{ config(materialized='external', location='{real}/export.csv') }}}}"
+            "select 2 a",
             "models/copier.sql": f"{{% do run_query(\"copy (select 1) to '{real}/export.csv'\") %}} select 1 a",
             "models/attacher.sql": f'{{% do run_query("{wipe}") %}} select 1 a',
         },
@@ -127,7 +128,8 @@ def test_a_revision_is_the_committed_project_and_no_copy_holds_a_link(dbt):
 
 
 def test_what_a_killed_process_left_is_swept_up_and_a_live_shadow_is_not(dbt, scratch):
-    script = "from upstream.adapters.shadow.folders import shadow_folder\nwith shadow_folder(): print(flush=True); input()"
+    script = "from upstream.adapters.shadow.folders import shadow_folder\n"
+    script += "with shadow_folder(): print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
         [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(scratch)}, **pipes

@@ -43,7 +43,8 @@ def test_models_off_the_path_are_read_as_stored():
 def test_ephemeral_and_incremental_models_are_rebuilt_in_full():
     models = {
         "e": "select memory.main.a.x from memory.main.a",
-        "i": "with __dbt__cte__e as (select x from a) select x from __dbt__cte__e where x > (select max(x) from i) and x < 25",
+        "i": "with __dbt__cte__e as (select x from a) "
+        "select x from __dbt__cte__e where x > (select max(x) from i) and x < 25",
     }
     project = graph(
         ["a"], models, e={"materialized": "ephemeral"}, i={"materialized": "incremental", "parents": ["e"]}

@@ -7,11 +7,15 @@ from pydantic import TypeAdapter
 
 from upstream import clock, urns
 from upstream.changes import catalog_changes as changes
+from upstream.changes.approvals import Stake, are_enough, has_a_say
 from upstream.changes.plan import Change, Evidence, Plan, is_intact
 from upstream.formats.markdown import gate_markdown
 from upstream.impact.decision import GateReport
 from upstream.ports.catalog import AspectKey, Stored
+from upstream.text import listing
+from upstream.workflows.authorization import genuine_approvals
 from upstream.workflows.plans import history_of, load_plan, propose
+from upstream.workflows.teams import stakes_of
 from upstream.workspace import Workspace
 
 DECISIONS = "gate_decisions"
@@ -44,13 +48,20 @@ def decisions(workspace: Workspace, limit: int = 50) -> list[GateReport]:
 
 
 def _with_approval(workspace: Workspace, report: GateReport) -> GateReport:
-    if report.plan is None:
+    """Held to the same rules as a write: signatures, teams, the number of approvers and the expiry."""
+    if report.plan is None or not _is_about(plan := load_plan(workspace, report.plan), report):
         return report
-    plan = load_plan(workspace, report.plan)
     # Every other change needs the first, so an approval of any part covers it.
-    attestations = history_of(workspace, plan.id).approvals.get(plan.changes[0].id, [])
-    names = [a.by for a in attestations if a.fingerprint == plan.fingerprint and clock.now() < a.expires_at]
-    return replace(report, approved_by=names[-1] if names and _is_about(plan, report) else None)
+    record = plan.changes[0]
+    genuine = genuine_approvals(workspace, plan, history_of(workspace, plan.id))[record.id]
+    if not (current := [each for each in genuine if clock.now() < each.expires_at]):
+        return report
+    # The strictest of the changed assets decides.
+    stakes = stakes_of(workspace, plan, plan.changes).values() or [Stake()]
+    for stake in stakes:
+        if not are_enough([each for each in current if has_a_say(each, stake, workspace.spec)], stake):
+            return report
+    return replace(report, approved_by=listing(list(dict.fromkeys(each.by for each in current))))
 
 
 def _is_about(plan: Plan, report: GateReport) -> bool:
