@@ -4,14 +4,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
+from pydantic import Field
 
 from upstream.adapters.dbt import DbtProject
 from upstream.defs import build_definitions
 from upstream.defs.dbt import source_keys
+from upstream.defs.jobs import one_step_job
 from upstream.defs.site import Site
 from upstream.demo import estate
 from upstream.demo.seeding import STATE
 from upstream.workspace import EMBEDDED, SPEC_NAME
+
+
+class Injection(dg.Config):
+    scenario: str = Field(description="Such as cents or rename. `upstream scenario list` has them all.")
+    days: int | None = Field(
+        None, description="Begin this many days back. Default: the scenario's own onset."
+    )
 
 
 def demo_site(folder: Path) -> Site:
@@ -23,7 +32,10 @@ def demo_definitions(folder: str | Path) -> dg.Definitions:
     site = demo_site(Path(folder))
     with site.workspace() as workspace:
         feeds = [_feeds(site, workspace.dbt)] if workspace.dbt else []
-    return build_definitions(site.spec, home=site.home, catalog=site.catalog, feeds=feeds, build_nightly=True)
+    as_any_estate = build_definitions(
+        site.spec, home=site.home, catalog=site.catalog, feeds=feeds, build_nightly=True
+    )
+    return dg.Definitions.merge(as_any_estate, dg.Definitions(jobs=[_inject_job(site)]))
 
 
 def _feeds(site: Site, project: DbtProject) -> dg.AssetsDefinition:
@@ -44,3 +56,17 @@ def _feeds(site: Site, project: DbtProject) -> dg.AssetsDefinition:
             yield dg.MaterializeResult(asset_key=keys[name], metadata={"dagster/row_count": rows})
 
     return feeds
+
+
+def _inject_job(site: Site) -> dg.JobDefinition:
+    @one_step_job(site.name("inject_scenario"), Injection, pool=site.warehouse_pool)
+    def inject(context: dg.OpExecutionContext, given: Injection) -> None:
+        """Puts a scenario into the demo's data, in place of any other, and builds the models."""
+        from upstream.evaluation import scenarios
+
+        with site.at_warehouse() as workspace:
+            injected = scenarios.inject(workspace, given.scenario, given.days)
+        context.log.info(injected.story)
+        context.add_output_metadata({"story": injected.story, "failed_tests": injected.failed_tests})
+
+    return inject

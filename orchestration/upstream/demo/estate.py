@@ -53,8 +53,7 @@ def is_demo(folder: Path) -> bool:
 
 def create(folder: Path, scale: float = 1) -> Path:
     """Copies the project into a new or empty folder, as a git repository of its own, with no data yet."""
-    if not 0 < scale <= MAX_SCALE:
-        raise BadInput(f"The scale should be above 0 and at most {MAX_SCALE:,}, not {scale:g}.")
+    check_scale(scale)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder}: is not an empty folder. Name a new one for the demo.")
     ignored = [line.rstrip("/") for line in (bundled() / ".gitignore").read_text().split()]
@@ -70,6 +69,11 @@ def create(folder: Path, scale: float = 1) -> Path:
     repository.start(folder)
     start_history(folder, scale)
     return folder
+
+
+def check_scale(scale: float) -> None:
+    if not 0 < scale <= MAX_SCALE:
+        raise BadInput(f"The scale should be above 0 and at most {MAX_SCALE:,}, not {scale:g}.")
 
 
 def start_history(folder: Path, scale: float) -> None:

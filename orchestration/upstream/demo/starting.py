@@ -12,8 +12,7 @@ from upstream.workflows.catalog import import_files
 
 def start_afresh(folder: Path, scale: float = 1) -> None:
     """Replaces an earlier demo in `folder`, and refuses a folder that holds anything else."""
-    if not 0 < scale <= estate.MAX_SCALE:
-        raise BadInput(f"The scale should be above 0 and at most {estate.MAX_SCALE:,}, not {scale:g}.")
+    estate.check_scale(scale)
     if estate.is_demo(folder):
         with sole_use(demo_site(folder).home):
             _empty(folder)

@@ -1,20 +1,20 @@
 """The demo's story, as acts that run the real Dagster jobs. Every figure shown is read from their results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import dagster as dg
 
 from upstream.changes.plan import Plan
 from upstream.demo.stage import Audience, Run, Stage, open_stage
 from upstream.demo.starting import start_afresh
 from upstream.errors import UpstreamError
-from upstream.text import count, percent
+from upstream.text import count, listing, percent
+from upstream.workflows.investigate import load_report
 from upstream.workflows.plans import history_of, load_plan
 from upstream.workflows.score import history
 
 APPROVER = "demo"
+SCENARIO = "cents"
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Story:
     score_before: float | None = None
     score_projected: float | None = None
     score_measured: float | None = None
+    investigations: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
 
 
 def tell(folder: Path, scale: float, audience: Audience) -> Story:
@@ -79,9 +81,33 @@ def approve_and_apply(stage: Stage, story: Story) -> bool:
     return story.score_measured == story.score_projected
 
 
+def break_and_prove(stage: Stage, story: Story) -> bool:
+    audience = stage.audience
+    injected = stage.run("inject_scenario", {"scenario": SCENARIO})
+    failed = injected.metadata("failed_tests")
+    audience.say(injected.metadata("story"))
+    audience.say(
+        f"In dbt, {listing(failed)} failed." if failed else "`dbt build` is green, and so is every test."
+    )
+    seen = stage.run("monitor")
+    audience.say(
+        f"\nThe monitors, which are told none of this, check {count(seen.metadata('tables'), 'table')}: "
+        f"{count(seen.metadata('failed'), 'failed check')}, in {count(seen.metadata('open_incidents'), 'incident')}. "
+        "The sensor starts an investigation of each."
+    )
+    for run in stage.sense("triggers", "investigate"):
+        with stage.site.workspace() as workspace:
+            report = load_report(workspace, run.metadata("report_id"))
+        audience.show(report)
+        story.investigations.append(report.id)
+        story.causes += [report.cause.label] if report.cause else []
+    return bool(story.causes)
+
+
 ACTS: list[tuple[str, Callable[[Stage, Story], bool]]] = [
     ("Score and plan", score_and_plan),
     ("Approve and apply", approve_and_apply),
+    ("A silent fault, and its proof", break_and_prove),
 ]
 """Each says whether the story goes on."""
 
@@ -101,7 +127,7 @@ def _try_unapproved(stage: Stage, plan: Plan) -> bool:
 
 
 def _built(run: Run) -> str:
-    checks: list[dg.AssetCheckEvaluation] = list(run.result.get_asset_check_evaluations())
+    checks = run.result.get_asset_check_evaluations()
     assets = count(len(run.result.get_asset_materialization_events()), "asset")
     return (
         f"{assets} materialized; {sum(check.passed for check in checks)} of {len(checks)} asset checks pass."

@@ -1,0 +1,103 @@
+"""`ui`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from upstream.cli.options import with_terminal
+from upstream.cli.terminal import Terminal
+from upstream.text import printable
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class Started:
+    url: str
+    plan_url: str
+    log: Path
+
+
+@click.command()
+@click.option(
+    "--demo", type=click.Path(path_type=Path), metavar="DIR", help="Serve the demo, made if need be."
+)
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@with_terminal()
+def ui(terminal: Terminal, demo: Path | None, port: int) -> None:
+    """Start Dagster on this machine, with the schedules and sensors running. Ctrl-C stops it."""
+    from upstream.defs.instance import fail_abandoned_runs, open_instance, sole_use
+    from upstream.defs.serving import require_free, serving
+
+    require_free(port)
+    with _until_stopped():
+        state, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)
+        with sole_use(state) as home:
+            with open_instance(home) as instance:
+                fail_abandoned_runs(instance)
+            terminal.note("Starting Dagster.")
+            with serving(home, port, definitions) as server:
+                terminal.answer(
+                    Started(server.url, f"{server.url}/assets/upstream/plan", server.log), _render
+                )
+                server.wait()
+
+
+def _own_estate(terminal: Terminal) -> tuple[Path, str]:
+    """The state folder, and the source of the module that Dagster loads."""
+    from upstream.defs import build_definitions
+    from upstream.demo import is_demo
+    from upstream.demo.seeding import STATE
+
+    workspace = terminal.workspace
+    spec, home, catalog = str(workspace.spec_path), str(workspace.home), workspace.catalog_override
+    folder = workspace.spec_path.parent
+    if is_demo(folder) and workspace.home == folder / STATE and not catalog:
+        return _demo(terminal, folder)
+    # Built here first, so that a mistake in the spec is a message and not a broken page.
+    build_definitions(spec, home=home, catalog=catalog)
+    workspace.state.head()
+    call = f"build_definitions({spec!r}, home={home!r}, catalog={catalog!r})"
+    return workspace.home, f"from upstream.defs import build_definitions\n\ndefs = {call}\n"
+
+
+def _demo(terminal: Terminal, folder: Path) -> tuple[Path, str]:
+    from upstream.cli.demo_views import TerminalAudience
+    from upstream.demo.stage import open_stage
+    from upstream.demo.starting import start_if_missing
+
+    start_if_missing(folder)
+    with open_stage(folder, TerminalAudience(terminal)) as stage:
+        if not stage.instance.get_latest_materialization_event(stage.site.key("plan")):
+            terminal.note(f"Running the nightly job in {folder}, so that a plan awaits you.")
+            stage.run("nightly")
+    call = f"demo_definitions({str(folder.absolute())!r})"
+    return stage.site.home, f"from upstream.demo.definitions import demo_definitions\n\ndefs = {call}\n"
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Each signal unwinds like Ctrl-C, also under a shell that starts background jobs deaf to it."""
+    heard = [
+        each for each in STOP_SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN
+    ]
+    before = {each: signal.signal(each, signal.default_int_handler) for each in heard}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def _render(started: Started) -> str:
+    return printable(
+        f"Dagster:          {started.url}\n"
+        f"The latest plan:  {started.plan_url}\n"
+        f"Its log:          {started.log}\n"
+        "Ctrl-C stops it."
+    )

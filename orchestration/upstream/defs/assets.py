@@ -1,0 +1,65 @@
+"""The nightly loop as assets: the catalog's snapshot, the report and the plan."""
+
+from collections.abc import Collection
+
+import dagster as dg
+
+from upstream.conformance.bands import band
+from upstream.defs.review import percents, review
+from upstream.defs.site import Site
+from upstream.formats.markdown import score_markdown
+
+
+def snapshot_asset(site: Site, after: Collection[dg.AssetKey]) -> dg.AssetsDefinition:
+    @dg.asset(key=site.key("catalog_snapshot"), deps=after, group_name=site.prefix, pool=site.warehouse_pool)
+    def catalog_snapshot() -> dg.MaterializeResult[None]:
+        """The dbt project and its warehouse's profiles, synced. A DataHub server is never written to."""
+        from upstream.workflows.sync import sync
+
+        with site.at_warehouse() as workspace:
+            synced = sync(workspace)
+        for note in synced.notes:
+            dg.get_dagster_logger().warning(note)
+        counts = {name: getattr(synced, name) for name in ("assets", "exposures", "tests", "profiled")}
+        return dg.MaterializeResult(metadata=counts | {"test_results": synced.test_results})
+
+    return catalog_snapshot
+
+
+def report_asset(site: Site, after: Collection[dg.AssetKey]) -> dg.AssetsDefinition:
+    @dg.asset(key=site.key("report"), deps=after, group_name=site.prefix)
+    def report() -> dg.MaterializeResult[None]:
+        """The catalog, scored against the spec."""
+        from upstream.workflows.score import score
+
+        with site.in_step() as workspace:
+            scored = score(workspace)
+        for warning in scored.warnings:
+            dg.get_dagster_logger().warning(warning)
+        return dg.MaterializeResult(
+            metadata={
+                **percents(score=scored.score),
+                "band": band(scored.score) or "no checks",
+                "report": dg.MetadataValue.md(score_markdown(scored)),
+                **{name: getattr(scored, name) for name in ("assets", "checks", "passed")},
+            }
+        )
+
+    return report
+
+
+def plan_asset(site: Site) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=site.key("plan"), deps=[site.key("report")], group_name=site.prefix, pool=site.warehouse_pool
+    )
+    def plan() -> dg.MaterializeResult[None]:
+        """Grounded fixes for the report's violations. Read `plan`, then follow `approve` or `reject`."""
+        from upstream.workflows import planning
+
+        with site.at_warehouse() as workspace:
+            made = planning.plan(workspace)
+            shown = review(site, workspace, made.id)
+        scores = percents(score_before=made.score_before, score_projected=made.score_projected)
+        return dg.MaterializeResult(metadata={**shown, "changes": len(made.changes), **scores})
+
+    return plan

@@ -1,0 +1,93 @@
+"""The dbt project's models as assets, and its tests as asset checks."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, DbtCliResource, dbt_assets
+from filelock import FileLock
+from packaging.version import Version
+
+from upstream.adapters.dbt import DbtProject, currency
+from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
+from upstream.adapters.dbt.profile import read_project
+from upstream.defs.site import Site
+from upstream.errors import BadInput
+from upstream.serial import Json, digest
+
+_FINGERPRINT = "upstream_fingerprint"
+SHOWN_CHARACTERS = 1500
+
+
+class _Dbt(DbtCliResource):
+    @cached_property
+    def _cli_version(self) -> Version:
+        """dagster-dbt would run `dbt --version`, which takes seconds and asks the internet for news."""
+        return Version(version("dbt-core"))
+
+    def _initialize_dbt_core_adapter(self, args: object) -> Any:
+        """It serves only row counts and column metadata, for which it would open the warehouse here."""
+        return None
+
+
+def model_assets(site: Site, project: DbtProject) -> dg.AssetsDefinition:
+    settings = DagsterDbtTranslatorSettings(
+        enable_source_tests_as_checks=True, enable_duplicate_source_asset_keys=True
+    )
+
+    @dbt_assets(
+        manifest=parsed_manifest(project),
+        name=site.name("dbt_build"),
+        dagster_dbt_translator=DagsterDbtTranslator(settings),
+        pool=site.warehouse_pool,
+    )
+    def models(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        dbt = _Dbt(
+            project_dir=project.root,
+            profiles_dir=project.target.profiles_dir,
+            target=project.target.name,
+            dbt_executable=shutil.which("dbt", path=Path(sys.executable).parent) or "dbt",
+        )
+        with site.at_warehouse():
+            project.runs()  # Keeps the last build's results, which a partial build would overwrite.
+            yield from dbt.cli(["build"], context=context, target_path=project.target_path).stream()
+
+    return models
+
+
+def source_keys(project: DbtProject) -> dict[str, dg.AssetKey]:
+    """By table name: the keys under which the models read their sources."""
+    sources = parsed_manifest(project)["sources"].values()
+    return {source["name"]: DagsterDbtTranslator().get_asset_key(source) for source in sources}
+
+
+def parsed_manifest(project: DbtProject) -> Json:
+    """Parsed again only after an edit, since every run loads the definitions. Never opens the warehouse."""
+    parser = DbtProject(project.root, project.work_dir / "parsed", project.settings)
+    files = [
+        *currency.project_files(project.root, read_project(project.root)),
+        project.target.profiles_dir / "profiles.yml",
+    ]
+    fingerprint = digest([currency.fingerprint(project.root, files), project.target.name])
+    path = parser.work_dir / "manifest.json"
+    parser.work_dir.mkdir(parents=True, exist_ok=True)
+    with FileLock(parser.work_dir / "manifest.lock"):
+        kept = read_if_sound(path, "nodes", "sources")
+        if kept and kept["metadata"].get(_FINGERPRINT) == fingerprint:
+            return kept
+        parsed = parser.run("parse", "--quiet")
+        if parsed.ok and (fresh := read_if_sound(parser.target_path / "manifest.json", "nodes", "sources")):
+            fresh["metadata"][_FINGERPRINT] = fingerprint
+            write_artifact(path, fresh)
+            return fresh
+    problem = f"`dbt parse` failed in {project.root}:\n{parsed.output[-SHOWN_CHARACTERS:].strip()}"
+    if kept is None:
+        raise BadInput(problem)
+    # One broken model must not take the approval jobs and sensors down with it.
+    dg.get_dagster_logger().warning("%s\nThe assets are those of the last project that parsed.", problem)
+    return kept

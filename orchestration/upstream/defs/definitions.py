@@ -1,0 +1,116 @@
+"""Puts an estate's assets, jobs, schedules and sensors together."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+
+from upstream.defs.applying import apply_job, approval_sensor
+from upstream.defs.assets import plan_asset, report_asset, snapshot_asset
+from upstream.defs.decisions import decision_jobs
+from upstream.defs.gate import gate_check, gate_job
+from upstream.defs.incidents import investigate_job, investigation_asset, monitors_asset
+from upstream.defs.schedules import schedule
+from upstream.defs.site import Site
+from upstream.defs.triggers import trigger_sensor
+from upstream.errors import BadInput
+from upstream.telemetry import turn_off_telemetry
+from upstream.workspace import EMBEDDED, Workspace
+
+
+def build_definitions(
+    spec: str | Path | None = None,
+    *,
+    home: str | Path | None = None,
+    catalog: str | None = None,
+    prefix: str = "upstream",
+    dbt_assets: bool = True,
+    build_nightly: bool = False,
+    feeds: Sequence[dg.AssetsDefinition] = (),
+    gates: Mapping[str, str | Path] | None = None,
+) -> dg.Definitions:
+    """Definitions that stand alone or go into `Definitions.merge`. They bring no resource or executor.
+
+    Args:
+        spec, home, catalog: As `--spec`, `--home` and `--catalog`.
+        prefix: Leads the name of every job, op, schedule, sensor and pool, and Upstream's own asset keys.
+        dbt_assets: False where the code location already has the dbt project's assets.
+        build_nightly: Whether the nightly job first builds `feeds` and the dbt assets. If not, it only reads.
+        feeds: Assets that load the dbt project's sources.
+        gates: For an asset key, such as `ml/model`, the experiment file that a blocking check judges.
+    """
+    if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
+        raise BadInput(
+            f"The prefix {prefix!r} should be a letter followed by letters, digits or underscores."
+        )
+    turn_off_telemetry()
+    with Workspace(spec, home, catalog) as workspace:
+        site = Site(workspace.spec_path, workspace.home, catalog, prefix)
+        built = [*feeds, *(_models(site, workspace) if dbt_assets else ())]
+        return dg.Definitions.merge(
+            _conformance(site, workspace, built, build_nightly),
+            _writing(site),
+            _incidents(site, workspace),
+            _gates(site, gates or {}),
+        )
+
+
+def _models(site: Site, workspace: Workspace) -> list[dg.AssetsDefinition]:
+    if workspace.dbt is None or workspace.dbt.why_dbt_cannot_run():
+        return []
+    from upstream.defs.dbt import model_assets  # dagster-dbt takes seconds to import.
+
+    return [model_assets(site, workspace.dbt)]
+
+
+def _conformance(
+    site: Site, workspace: Workspace, built: list[dg.AssetsDefinition], build_nightly: bool
+) -> dg.Definitions:
+    snapshot = [snapshot_asset(site, _ends(built))] if workspace.dbt else []
+    loop = [*snapshot, report_asset(site, _ends(snapshot)), plan_asset(site)]
+    chosen = [*built, *loop] if build_nightly else loop
+    nightly = _asset_job(site.name("nightly"), chosen, "Scores the catalog and plans fixes.")
+    build = [_asset_job(site.name("build"), built, "Builds and tests the warehouse.")] if built else []
+    return dg.Definitions(
+        assets=[*built, *loop],
+        jobs=[nightly, *build],
+        schedules=[schedule(site, nightly, workspace.spec.policies.nightly_cron, "policies.nightly_cron")],
+    )
+
+
+def _writing(site: Site) -> dg.Definitions:
+    apply = apply_job(site)
+    return dg.Definitions(jobs=[*decision_jobs(site), apply], sensors=[approval_sensor(site, apply)])
+
+
+def _incidents(site: Site, workspace: Workspace) -> dg.Definitions:
+    investigate = investigate_job(site)
+    sensor = trigger_sensor(site, investigate, remote=workspace.catalog_address.lower() != EMBEDDED)
+    investigating = dg.Definitions(assets=[investigation_asset(site)], jobs=[investigate], sensors=[sensor])
+    if workspace.warehouse is None:
+        return investigating
+    monitors = monitors_asset(site)
+    monitor = _asset_job(site.name("monitor"), [monitors], "Checks the data, and groups failures by cause.")
+    regularly = schedule(site, monitor, workspace.spec.policies.monitors.cron, "policies.monitors.cron")
+    return dg.Definitions.merge(investigating, dg.Definitions([monitors], [regularly], jobs=[monitor]))
+
+
+def _gates(site: Site, gates: Mapping[str, str | Path]) -> dg.Definitions:
+    checks = [gate_check(site, dg.AssetKey.from_user_string(key), Path(file)) for key, file in gates.items()]
+    return dg.Definitions(jobs=[gate_job(site)], asset_checks=checks)
+
+
+def _ends(assets: Sequence[dg.AssetsDefinition]) -> list[dg.AssetKey]:
+    """Those that no other reads. Depending on all would draw an edge from every model."""
+    specs = [spec for asset in assets for spec in asset.specs]
+    read = {dep.asset_key for spec in specs for dep in spec.deps if dep.asset_key != spec.key}
+    return sorted(spec.key for spec in specs if spec.key not in read)
+
+
+def _asset_job(
+    name: str, assets: Sequence[dg.AssetsDefinition], description: str
+) -> UnresolvedAssetJobDefinition:
+    selection = dg.AssetSelection.assets(*assets)
+    return dg.define_asset_job(name, selection, description=description, executor_def=dg.in_process_executor)

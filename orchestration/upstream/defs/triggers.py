@@ -1,0 +1,96 @@
+"""The sensor that starts one investigation for each trigger."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import timedelta
+from itertools import chain, islice
+
+import dagster as dg
+
+from upstream import clock
+from upstream.defs.incidents import TRIGGER_TAG
+from upstream.defs.instance import UNFINISHED
+from upstream.defs.site import WAREHOUSE_LOCK, Site
+from upstream.errors import ServiceFailed
+from upstream.serial import Json
+from upstream.workspace import Workspace
+
+EMBEDDED_TICK_SECONDS = 30
+REMOTE_TICK_SECONDS = 300
+"""Each tick reads the catalog's incidents and assertions."""
+MAX_UNDER_WAY = 3
+"""A catalog may hold hundreds of open incidents. The rest wait for later ticks."""
+FAILURES_WITHIN = timedelta(hours=12)
+MAX_FAILURES = 50
+
+Symptoms = Iterator[tuple[str, Json]]
+"""A trigger's key, and the investigate job's config for it."""
+
+
+def trigger_sensor(site: Site, job: dg.JobDefinition, *, remote: bool) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=site.name("triggers"),
+        job=job,
+        minimum_interval_seconds=REMOTE_TICK_SECONDS if remote else EMBEDDED_TICK_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Investigates monitors' incidents, failed dbt tests and runs, and what others raise in DataHub.",
+    )
+    def triggers(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        instance = context.instance
+        room = MAX_UNDER_WAY - instance.get_runs_count(dg.RunsFilter(job_name=job.name, statuses=UNFINISHED))
+        if room <= 0:
+            return dg.SensorResult(skip_reason="Earlier investigations are still under way.")
+        with site.workspace() as workspace, ExitStack() as turn:
+            try:
+                # Pools do not cover sensors, and after an edit this compiles the project against the warehouse.
+                turn.enter_context(workspace.state.lock(WAREHOUSE_LOCK, 0))
+            except ServiceFailed:
+                return dg.SensorResult(skip_reason="A run is using the warehouse.")
+            new = (
+                dg.RunRequest(key, config, {TRIGGER_TAG: key})
+                for key, config in chain(_pending(workspace), _failed_loads(instance, workspace))
+                if not instance.get_runs_count(dg.RunsFilter(job_name=job.name, tags={TRIGGER_TAG: key}))
+            )
+            requests = list(islice(new, room))
+        return dg.SensorResult(requests, None if requests else "Nothing calls for an investigation.")
+
+    return triggers
+
+
+def _pending(workspace: Workspace) -> Symptoms:
+    from upstream.workflows.monitor import pending_triggers
+
+    for trigger in pending_triggers(workspace):
+        # A monitor's incident is in the catalog only once its plan is applied.
+        raised = trigger.incident and workspace.catalog.read([(trigger.incident, "incidentInfo")])
+        config = {"asset": trigger.asset, "column": trigger.column, "incident": raised and trigger.incident}
+        yield trigger.key, {name: value for name, value in config.items() if value}
+
+
+def _failed_loads(instance: dg.DagsterInstance, workspace: Workspace) -> Symptoms:
+    """Runs of any job that failed to load a dbt source. dbt's own results tell of its models and tests."""
+    recent = dg.RunsFilter(
+        statuses=[dg.DagsterRunStatus.FAILURE], updated_after=clock.now() - FAILURES_WITHIN
+    )
+    failed = {
+        run.run_id: _not_materialized(instance, run) for run in instance.get_runs(recent, limit=MAX_FAILURES)
+    }
+    if workspace.dbt is None or not any(failed.values()):
+        return
+    sources = [node for node in workspace.dbt.graph().nodes.values() if node.kind == "source"]
+    for run_id, names in failed.items():
+        if source := next((node for node in sources if node.name in names), None):
+            yield f"run:{run_id}", {"asset": source.urn}
+
+
+def _not_materialized(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[str]:
+    """The last parts of the keys of the assets that the run's failed steps owed."""
+
+    def events(kind: dg.DagsterEventType) -> list[dg.DagsterEvent]:
+        return [entry.get_dagster_event() for entry in instance.all_logs(run.run_id, kind)]
+
+    steps = {event.step_key for event in events(dg.DagsterEventType.STEP_FAILURE)}
+    planned = events(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+    owed = {event.asset_key for event in planned if event.step_key in steps}
+    made = {event.asset_key for event in events(dg.DagsterEventType.ASSET_MATERIALIZATION)}
+    return {key.path[-1] for key in owed - made if key}

@@ -1,0 +1,80 @@
+"""`upstream demo` and `upstream reset`."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from tests.support.cli import run, run_json
+from tests.support.dagster import free_port
+from upstream.conformance.bands import band
+from upstream.defs.instance import dagster_home, open_instance, sole_use
+from upstream.demo import create
+
+
+def play(folder, stdin):
+    command = [sys.executable, "-m", "upstream.cli", "demo", "--dir", folder, "--format", "json"]
+    played = subprocess.run(command, stdin=stdin, capture_output=True, text=True)
+    return played.returncode, json.loads(played.stdout), " ".join(played.stderr.split())
+
+
+@pytest.mark.slow
+def test_with_no_terminal_the_demo_goes_from_red_to_green_and_proves_the_fault(tmp_path):
+    folder = create(tmp_path / "earlier demo")
+    (folder / "models" / "left_over.sql").write_text("not SQL at all")
+
+    status, story, words = play(folder, subprocess.DEVNULL)
+
+    assert status == 0, words
+    assert (band(story["score_before"]), band(story["score_measured"])) == ("red", "green")
+    assert story["score_measured"] == story["score_projected"]
+    assert story["unapproved_apply_refused"] and "approves its throwaway estate as `demo`" in words
+    assert "raw_payments.amount" in story["causes"]
+    assert "DEBUG" not in words and "Warning" not in words
+    with open_instance(dagster_home(folder / ".upstream")) as instance:
+        applies = instance.get_runs(dg.RunsFilter(job_name="upstream_apply"), ascending=True)
+    assert [each.is_success for each in applies] == [False, True]
+
+
+@pytest.mark.slow
+def test_at_a_terminal_the_demo_asks_and_writes_nothing_after_a_no(tmp_path):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"no\n")
+    status, story, words = play(tmp_path / "demo", terminal)
+    os.close(keyboard)
+    os.close(terminal)
+
+    assert status == 1 and "Approve plan" in words
+    assert story["approved_by"] is None
+    assert run_json(tmp_path / "demo", "score")["score"] == story["score_before"]
+
+
+@pytest.mark.parametrize("command", [["demo", "--dir", "."], ["ui", "--demo", "."], ["reset"]])
+def test_a_folder_that_is_not_a_demo_is_left_alone(tmp_path, command):
+    (tmp_path / "upstream.yaml").write_text("tiers: []")
+    port = ["--port", free_port()] if command[0] == "ui" else []
+    assert "not a demo" in run(tmp_path, *command, *port, expect=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["upstream.yaml"]
+
+
+def test_a_bad_scale_leaves_the_earlier_demo_as_it_was(tmp_path):
+    folder = create(tmp_path / "demo")
+    assert "scale" in run(tmp_path, "demo", "--dir", folder, "--scale", "0", expect=2).stderr
+    assert (folder / "upstream.yaml").exists()
+
+
+@pytest.mark.parametrize("command", ["demo", "reset"])
+def test_a_demo_that_dagster_is_serving_is_not_wiped(tmp_path, command):
+    folder = create(tmp_path / ".demo")
+    with sole_use(folder / ".upstream") as home:
+        assert "Stop that first" in run(tmp_path, command, expect=2).stderr
+        assert home.exists()
+
+
+def test_reset_refuses_a_catalog_that_is_not_the_demos(tmp_path):
+    folder = create(tmp_path / "demo")
+    assert "--catalog" in run(folder, "reset", "--catalog", "datahub", expect=2).stderr
