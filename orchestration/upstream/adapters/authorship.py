@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from upstream.adapters.git import git, repository_root
+from upstream.adapters.git import git, prefix_of
 from upstream.errors import UpstreamError
 from upstream.files import read_text
 from upstream.ports.repository import CodeOwners
@@ -20,11 +20,12 @@ MAX_COMMITS = 5000
 class GitAuthorship:
     def __init__(self, project: Path) -> None:
         self._project = project.resolve()
-        self._root = (repository_root(project) or project).resolve()
+        self._prefix = prefix_of(project)
+        self._root = (self._project / ("../" * self._prefix.count("/"))).resolve()
 
     def code_owners(self, path: str) -> CodeOwners | None:
         """The last rule that matches wins, and one that names nobody leaves the file unowned."""
-        in_repository = (self._project / path).relative_to(self._root).as_posix()
+        in_repository = self._prefix + path
         for pattern, matcher, owners in reversed(self._rules):
             # Unlike in .gitignore, `docs/*` does not reach into folders below `docs`.
             too_deep = pattern.endswith("/*") and "**" not in pattern

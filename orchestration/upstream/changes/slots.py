@@ -94,7 +94,7 @@ class OwnerEntry(ListEntry):
         return holds(entry, change.after or change.before)
 
     def value(self, entry: Any) -> Any:
-        return {"owner": entry["owner"], "type": entry["type"]}
+        return {"owner": entry["owner"], "type": entry.get("type")}
 
     def entry(self, change: Change, stamp: Stamp) -> Any:
         # dbt's ingestion replaces only the owners whose source is its own.

@@ -64,12 +64,16 @@ class Expectation:
         value = exp.column(self.column, quoted=True)
         if self.type == UNIQUE:
             return exp.Count(this=value) - exp.Count(this=exp.Distinct(expressions=[value.copy()]))
-        is_bad = {
-            NOT_NULL: lambda: value.is_(exp.null()),
-            IN_SET: lambda: value.isin(*map(exp.convert, self.kwargs["value_set"])).not_(),
-            BETWEEN: lambda: self._outside(value),
-        }.get(self.type)
-        return is_bad and exp.Count(this=exp.case().when(is_bad(), "1"))
+        is_bad: exp.Expr
+        if self.type == NOT_NULL:
+            is_bad = value.is_(exp.null())
+        elif self.type == IN_SET:
+            is_bad = value.isin(*map(exp.convert, self.kwargs["value_set"])).not_()
+        elif self.type == BETWEEN:
+            is_bad = self._outside(value)
+        else:
+            return None
+        return exp.Count(this=exp.case().when(is_bad, "1"))
 
     def _outside(self, value: "exp.Expr") -> "exp.Expr":
         from sqlglot import exp

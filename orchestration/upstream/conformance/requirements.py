@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from upstream import urns
 from upstream.clock import to_millis
 from upstream.estate import Assertion, Asset, Facet
-from upstream.estate.assertions import FRESHNESS
+from upstream.estate.assertions import FRESHNESS, SCHEMA
 from upstream.text import count, listing
 
 Status = Literal["passed", "failed", "unknown", "waived", "not_applicable"]
@@ -109,10 +109,13 @@ def required_assertion_scopes(asset: Asset, scopes: tuple[str, ...]) -> Outcome:
 def require_schema_contract(asset: Asset, _: bool) -> Outcome:
     if not asset.is_stored_table:
         return NOT_A_TABLE
+    # DataHub's dbt source files an enforced contract's columns under data quality.
+    about_schema = {assertion.urn for assertion, _ in asset.assertions if assertion.scope == SCHEMA}
     clauses = [
         (entity.pending, urn)
         for entity in asset.contracts
-        for urn in (entity.contract.schema_assertions if entity.contract else ())
+        if (contract := entity.contract)
+        for urn in (*contract.schema_assertions, *about_schema.intersection(contract.quality_assertions))
         if not asset.estate.is_removed(urn)
     ]
     if active := {urn for pending, urn in clauses if not pending}:

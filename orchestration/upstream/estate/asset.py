@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from upstream import urns
 from upstream.estate.entity import Assertion, Entity, Field, Incident, Run
 from upstream.estate.facets import TEXT_ASPECTS
+from upstream.personal import is_personal_tag
 
 if TYPE_CHECKING:
     from upstream.estate.estate import Estate
@@ -16,7 +17,6 @@ SIGNATURE = re.compile(r"\((Drafted|Inherited) by Upstream\b.*\)$", re.DOTALL)
 """How a text that Upstream wrote ends. A person who deletes the note adopts the text."""
 
 _DOCUMENTATION = (("documentation", "documentation"), ("upstream_documentation", "documentation"))
-_PERSONAL = re.compile(r"(?<![a-z])(pii|phi|gdpr|sensitive|personal(ly)?)(?![a-z])", re.IGNORECASE)
 
 
 class Description(NamedTuple):
@@ -148,7 +148,7 @@ class Asset:
         return {
             name
             for name, column in self.columns.items()
-            if any(is_personal(f"{urns.name(urn)} {self.estate.name_of(urn)}") for urn in column.labels)
+            if any(is_personal_tag(f"{urns.name(urn)} {self.estate.name_of(urn)}") for urn in column.labels)
         }
 
     @property
@@ -176,11 +176,6 @@ class Asset:
 
     def _not_removed(self, linked: list[str]) -> list[str]:
         return _distinct([urn for urn in linked if not self.estate.is_removed(urn)]) if linked else linked
-
-
-def is_personal(label: str) -> bool:
-    """Whether the name of a tag or term marks personal data."""
-    return _PERSONAL.search(label) is not None
 
 
 def _described(text: str, urn: str, aspect: str) -> Description:

@@ -57,6 +57,7 @@ class Run(NamedTuple):
 class Contract(NamedTuple):
     target: str
     schema_assertions: tuple[str, ...]
+    quality_assertions: tuple[str, ...]
 
 
 class Incident(NamedTuple):

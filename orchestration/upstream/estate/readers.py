@@ -165,8 +165,11 @@ def definition(entity: Entity, aspect: Json) -> None:
 
 
 def contract(entity: Entity, aspect: Json) -> None:
-    clauses = aspect.get("schema") or ()
-    entity.contract = Contract(aspect.get("entity", ""), tuple(clause["assertion"] for clause in clauses))
+    on_schema, on_quality = (
+        tuple(clause["assertion"] for clause in aspect.get(section) or ())
+        for section in ("schema", "dataQuality")
+    )
+    entity.contract = Contract(aspect.get("entity", ""), on_schema, on_quality)
 
 
 def contract_status(entity: Entity, aspect: Json) -> None:

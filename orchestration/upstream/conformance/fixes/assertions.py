@@ -13,7 +13,7 @@ from upstream.conformance.fixes.grounds import Grounds, NeedsPerson
 from upstream.conformance.requirements import VERDICTS
 from upstream.estate import Assertion, Asset
 from upstream.estate.assertions import SCHEMA
-from upstream.estate.asset import is_personal
+from upstream.personal import is_personal_tag
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Warehouse
 from upstream.serial import Json, digest
@@ -105,12 +105,12 @@ def _candidates(asset: Asset, table: "Table", grounds: Grounds) -> list[Expectat
         for name, column in node.columns.items()
         if any(
             map(
-                is_personal,
+                is_personal_tag,
                 [*(column.get("tags") or ()), *(k for k, v in (column.get("meta") or {}).items() if v)],
             )
         )
     }
-    if any(is_personal(f"{urn} {asset.estate.name_of(urn)}") for urn in asset.tags):
+    if any(is_personal_tag(f"{urn} {asset.estate.name_of(urn)}") for urn in asset.tags):
         personal |= {name.lower() for name in table.types}
     watched = {assertion.column for assertion, _ in asset.assertions if assertion.column}
     return sorted(table.candidates(personal), key=lambda each: (each.column or "").lower() in watched)
