@@ -118,7 +118,7 @@ def _trend(days: Days, values: Values) -> float:
     if half < 3:
         return 0.0
     rises = values[-half:] - values[:half]
-    if abs(np.median(rises)) < 3 * _spread(rises - np.median(rises)) / np.sqrt(half):
+    if abs(np.median(rises)) < (3 + 20 / half) * _spread(rises - np.median(rises)) / np.sqrt(half):
         return 0.0
     return float(np.median(rises / (days[-half:] - days[:half])))
 

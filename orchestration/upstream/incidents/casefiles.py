@@ -21,10 +21,8 @@ def save(state: State, report: Report) -> None:
 def load(state: State, name: str) -> Report:
     """By id, by the start of one, or `latest`."""
     wanted = name.strip().lower()
-    if wanted == "latest":
-        ids = state.keys(REPORTS)[:1]
-    else:
-        ids = state.keys(REPORTS, f"inv-{wanted.removeprefix('inv-')}")
+    start = f"inv-{wanted.removeprefix('inv-')}"
+    ids = state.keys(REPORTS)[:1] if wanted == "latest" else state.keys(REPORTS, start)
     if len(ids) > 1:
         raise BadInput(f"{name!r} is the start of {listing(ids)}. Give more of the id.")
     if not ids or (stored := state.get(REPORTS, ids[0])) is None:

@@ -126,7 +126,8 @@ def investigate_catalog(
         path=[Place(urn=urn, name=estate.name_of(urn)) for urn in reversed(reach.path)] if reach else [],
         hypotheses=[finding for finding, _ in findings],
         evidence=casebook.evidence,
-        next_probe=f"Compare {(frontier or symptom).label} before and after the change in the warehouse, or set connections.dbt_project so that Upstream can.",
+        next_probe=f"Compare {(frontier or symptom).label} before and after in the warehouse, "
+        "or set connections.dbt_project so that Upstream can.",
         caveats=caveats,
     )
 

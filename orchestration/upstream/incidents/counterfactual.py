@@ -100,7 +100,7 @@ class Laboratory:
             effect=float(np.abs(move).sum() / scale[moved].sum()) if moved.any() else 0.0,
             reach=float((-move * np.sign(series.residual))[series.window].sum() / size) if size else 0.0,
             timing=float(np.abs(series.residual)[series.window & moved].sum() / size) if size else 0.0,
-            contradicted=bool(harm[series.profiled].sum() > 0.3 * np.abs(move).sum()),
+            contradicted=bool(harm[series.vouched].sum() > 0.3 * np.abs(move).sum()),
             neutralized=actual + move if series is self.series[0] else None,
             evidence=[evidence],
         )
@@ -123,7 +123,7 @@ def _share(series: Series, move: Values, harm: Values, estimated: bool) -> float
     if (estimated or is_faint) and abs(total) > 0.5 * np.abs(series.residual[window]).sum():
         pooled = 1 - (abs(total + move[window].sum()) + elsewhere) / abs(total)
         by_period = pooled if is_faint and not estimated else max(by_period, pooled)
-    return float(np.clip(by_period, 0, 1))
+    return min(max(0.0, float(by_period)), 1.0)
 
 
 def _days_of(hypothesis: Hypothesis, series: Series) -> Mask:

@@ -5,11 +5,13 @@ them in the warehouse's dialect.
 """
 
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
 
 from upstream.clock import now
 from upstream.incidents.report import Evidence, EvidenceKind
@@ -28,12 +30,22 @@ class BudgetSpent(Exception):
     """No query is left. The investigation ends with what it has."""
 
 
+_GENERATORS = threading.local()
+
+
+def _written(expression: exp.Expr) -> str:
+    """Making a generator takes milliseconds, and one query has hundreds of names."""
+    if not hasattr(_GENERATORS, "draft"):
+        _GENERATORS.draft = Dialect.get_or_raise(DRAFT_DIALECT).generator()
+    return str(_GENERATORS.draft.generate(expression, copy=False))
+
+
 def quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql(DRAFT_DIALECT)
+    return _written(exp.to_identifier(name, quoted=True))
 
 
 def literal(value: str | float | date | None) -> str:
-    return exp.convert(value).sql(DRAFT_DIALECT)
+    return _written(exp.convert(value))
 
 
 def table_name(relation: Relation) -> str:

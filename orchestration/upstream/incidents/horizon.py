@@ -8,6 +8,7 @@ import numpy as np
 from upstream.clock import now
 from upstream.incidents.cube import Cube
 from upstream.incidents.forensics import BudgetSpent, Forensics, quoted, table_name
+from upstream.incidents.layout import Link
 from upstream.incidents.measuring import day_of
 from upstream.incidents.profiles import Profile, Profiles
 from upstream.incidents.table import Table, same_clock
@@ -47,6 +48,7 @@ def overdue(
             by_profile = ends[key] + max(median_low(advances or [0]), (waited - 1) * was_current)
             # A profile that differs from today shows each table's usual lag. One that does not may hold the fault.
             dues = [by_profile, *([] if table.then else dues)]
+        dues.append(_due_by_orphans(forensics, table, tables))
         deleted = table.then is not None and table.then.total("rows") > table.now.total("rows")
         if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
             found[key] = max(dues)
@@ -83,6 +85,30 @@ def _advances_elsewhere(
     moved = [last.toordinal() - end for last, end in zip(rows.rows[0], ends, strict=True) if last]
     moved = [days for days in moved if days > 0]
     return moved if 2 * len(moved) >= len(ends) else []
+
+
+def _due_by_orphans(forensics: Forensics, parent: Table, tables: Mapping[str, Table]) -> int:
+    """Children kept coming for parents that did not. Their number says for how many days."""
+    for child in tables.values():
+        link = child.layout.clock and child.layout.clock.via
+        if not link or link.other != parent.node.unique_id:
+            continue
+        stat, daily = f"unmatched:{link.name}", child.now.get("rows")[1:-1][-28:].mean()
+        orphans = child.now.total(stat) - (child.then.total(stat) if child.then else 0)
+        if daily and orphans >= daily / 2 and (newer := _newer_than_every_parent(forensics, child, link)):
+            return parent.now.last_day + round(min(newer, orphans) / daily)
+    return 0
+
+
+def _newer_than_every_parent(forensics: Forensics, child: Table, link: Link) -> int:
+    own, other = (link.key(quoted(name)) for name in (link.column, link.other_column))
+    newest = f"SELECT MAX({other}) FROM {table_name(link.other_relation)}"
+    draft = f"SELECT COUNT(*) FROM {table_name(child.node.relation)} WHERE {own} > ({newest})"
+    try:
+        rows, _ = forensics.ask(f"Count the rows of {child.node.name} that are ahead of their parent", draft)
+    except (QueryFailed, BudgetSpent):
+        return 0
+    return int(rows.rows[0][0])
 
 
 def _due_by_peers(table: Table, timed: Mapping[str, Table]) -> int:

@@ -16,7 +16,7 @@ from upstream.incidents.forensics import BudgetSpent
 from upstream.incidents.gate import Ruling, confidence, rule
 from upstream.incidents.hypothesis import Family, Hypothesis, Scene
 from upstream.incidents.paths import path_between, spelt
-from upstream.incidents.profiles import Profile
+from upstream.incidents.profiles import Measured, Profile
 from upstream.incidents.references import references
 from upstream.incidents.report import Finding, Frontier, Report, Symptom, Verdict
 from upstream.incidents.series import Circumstances, Series
@@ -71,13 +71,26 @@ def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Fa
     setting, scene = field.setting, field.scene(reference)
     around = Circumstances(_growth(scene), _last_day(field))
     stored = reference and setting.profiles.table(reference, field.target.node.unique_id)
-    through = max(scene.overdue.values(), default=0)
+    through = max([*scene.overdue.values(), _should_reach(field, scene, stored)])
     series = field.figure.series(field.cube, stored, around, through) if field.cube else []
     graph = with_former_parents(setting.graph, scene.edits)
     laboratory = Laboratory(setting.forensics, graph, field.figure, series, field.unchanged)
     trials = [laboratory.test(hypothesis) for hypothesis in _hypotheses(scene, families)]
     symptom = series[0] if series else None
     return Pass(reference, scene, around, symptom, rule(trials, symptom, scene))
+
+
+def _should_reach(field: Fieldwork, scene: Scene, stored: Measured | None) -> int:
+    """The last day of the source that dates the figure. A fault may have cost it those days altogether."""
+    clock, target = field.figure.layout.clock, field.target.node.unique_id
+    for origin in sorted(scene.lineage.origins(Column(target, clock.column))) if clock else ():
+        table = scene.tables.get(origin.node)
+        if table and field.cube and table.layout.clock and table.layout.clock.column == origin.name:
+            if stored and table.then:
+                return table.now.last_day - max(table.then.last_day - stored.cube.last_day, 0)
+            # Many models leave out the day that is still being loaded.
+            return table.now.last_day if table.now.last_day - field.cube.last_day > 1 else 0
+    return 0
 
 
 def _hypotheses(scene: Scene, families: Sequence[Family]) -> Iterator[Hypothesis]:
@@ -87,7 +100,7 @@ def _hypotheses(scene: Scene, families: Sequence[Family]) -> Iterator[Hypothesis
 
 
 def _growth(scene: Scene) -> float:
-    """How much history the sources have gained, in time and not in rows, which a fault may add."""
+    """The rows of new days, as a share of those that were profiled."""
     shares = [0.0]
     for table in scene.tables.values():
         if table.then and table.then.last_day and table.now.last_day > table.then.last_day:
@@ -104,7 +117,7 @@ def _report(field: Fieldwork, chosen: Pass) -> Report:
         field.figure_evidence.append(setting.forensics.casebook.note("profile", subject, taken))
     elif not setting.profiles.history():
         field.caveats.append(
-            "There is no stored profile, so tables were judged by their own history. Run `upstream sync` after each build."
+            "With no stored profile, tables were judged by their own history. Run `upstream sync` after builds."
         )
     symptom = _symptom(field, chosen)
     score = confidence(ruling.signals)

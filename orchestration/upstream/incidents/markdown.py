@@ -11,7 +11,8 @@ SHOWN_POINTS = 10
 
 def report_markdown(report: Report) -> str:
     title = f"# {VERDICTS[report.verdict]}: {markdown(report.symptom.label)}"
-    about = f"`{report.id}` · {report.created_at:%Y-%m-%d %H:%M} UTC · {report.queries} of {report.query_budget} queries"
+    spent = f"{report.queries} of {report.query_budget} queries"
+    about = f"`{report.id}` · {report.created_at:%Y-%m-%d %H:%M} UTC · {spent}"
     blocks = [title, about, *([f"> {markdown(report.question)}"] if report.question else [])]
     blocks += [markdown(report.summary), *(f"**Note:** {markdown(caveat)}" for caveat in report.caveats)]
     blocks += ["## Conclusions", *_conclusions(report), "## Facts", *_facts(report)]
@@ -25,7 +26,8 @@ def incident_description(report: Report) -> str:
 
 
 def _conclusions(report: Report) -> Iterator[str]:
-    yield f"**Symptom:** {markdown(report.symptom.label)} {markdown(report.symptom.summary)}. {_cite(report.symptom.evidence)}"
+    symptom = report.symptom
+    yield f"**Symptom:** {markdown(symptom.label)} {markdown(symptom.summary)}. {_cite(symptom.evidence)}"
     yield from _cause(report)
     if frontier := report.frontier:
         yield f"**Frontier:** {markdown(frontier.label)}: {markdown(frontier.summary)}. {_cite(frontier.evidence)}"

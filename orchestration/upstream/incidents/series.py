@@ -25,6 +25,7 @@ MIN_SIGMAS = 5.0
 MIN_CHANGE = 0.01
 """Of a period that a profile holds. Less is not worth an incident."""
 MIN_PERIODS_BEFORE = 4
+AMPLE_HISTORY = 35
 SEARCHED_PERIODS = 60
 RECENT = 14
 """With no profile, a deviation that ended more periods ago than this is history, not a symptom."""
@@ -55,6 +56,11 @@ class Series:
     @property
     def deviates(self) -> bool:
         return bool(self.window.any())
+
+    @property
+    def vouched(self) -> Mask:
+        """Where a profile says exactly what the figure should be."""
+        return self.profiled & (self.baseline.noise <= 1e-6 * np.abs(self.baseline.value))
 
     @property
     def rewritten(self) -> bool:
@@ -115,8 +121,9 @@ def _hold_to_profile(
     drifts = np.full(len(stored), changed[profiled].mean() > 0.1)
     drifts[-1] = True
     typical = np.abs(stored[stored != 0]).mean() if stored[1:-1].any() else 0
-    baseline.value[profiled] = stored[profiled]
-    noise = drifts * growth / 2 * np.maximum(np.abs(stored), typical) + 1e-7 * np.abs(stored)
+    # Halfway, since a sum grows with its rows and a mean does not.
+    baseline.value[profiled] = (stored * (1 + drifts * growth / 2))[profiled]
+    noise = drifts * growth / 3 * np.maximum(np.abs(stored), typical) + 1e-7 * np.abs(stored)
     baseline.noise[profiled] = noise[profiled]
 
 
@@ -126,7 +133,8 @@ def _search(
     """The run of periods that departs most from what the periods before it predict. Fills in `baseline`."""
     end = len(days) - 1
     window, best = np.zeros(len(days), dtype=bool), (0.0, 0, 0)
-    for onset in range(max(earliest, end - SEARCHED_PERIODS, MIN_PERIODS_BEFORE + 1), end):
+    history = max(MIN_PERIODS_BEFORE, min(end // 2, AMPLE_HISTORY))
+    for onset in range(max(earliest, end - SEARCHED_PERIODS, history + 1), end):
         if (expected := _forecast(days, past, onset, onset, around)) is None:
             continue
         each = deviation(actual[onset:end], expected)

@@ -204,7 +204,7 @@ def _target(setting: Setting, lineage: Lineage, node: Node | None, question: Que
     if node and node.materialized == "ephemeral":
         readers = [setting.graph.nodes[key].name for key in lineage.readers_of(node.unique_id)]
         raise BadInput(
-            f"{node.name} is ephemeral, so it has no rows to measure. Ask about {listing(readers) or 'a model that reads it'}."
+            f"{node.name} is ephemeral, so it has no rows. Ask about {listing(readers) or 'a model that reads it'}."
         )
     return resolve(lineage, columns, question.words, node, question.column)
 

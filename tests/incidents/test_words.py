@@ -1,0 +1,25 @@
+import pytest
+
+from tests.incidents.clinic import InProcess
+from upstream.errors import BadInput
+from upstream.incidents.words import resolve
+from upstream.sql.lineage import Lineage
+
+
+def meant(clinic, words):
+    schemas = InProcess(clinic.db).columns(())
+    target = resolve(Lineage(clinic.graph(), schemas), lambda node: schemas[node.relation], words, None, None)
+    return target.node.name, list(target.columns)
+
+
+def test_one_figure_in_two_marts_means_the_one_with_a_history(clinic):
+    assert meant(clinic, "Takings look far too high") == ("daily_takings", ["takings"])
+    assert meant(clinic, "the takings of a wing dropped")[0] == "wing_takings"
+
+
+def test_words_that_fit_two_different_figures_get_the_candidates(clinic):
+    clinic.models["a_report"] = "table", "select sum(fee) as total from {charges}"
+    clinic.models["b_report"] = "table", "select sum(surcharge) as total from {rooms}"
+    clinic.build()
+    with pytest.raises(BadInput, match=r"(?s)--asset a_report --column total.*--asset b_report"):
+        meant(clinic, "the total is wrong")
