@@ -54,7 +54,8 @@ class Newcomers:
         odd &= scores >= self.sigmas
         odd &= np.abs(now - usual) >= self.sigmas * _daily_wobble(top, bottom, periods.history, usual, size)
         if self.earlier and self.earlier.has(ratio.top):
-            odd &= ratio.matters(now, self._at_that_age(ratio.parts(self.earlier, scopes), new, usual))
+            for then in self._at_that_age(ratio.parts(self.earlier, scopes), new, usual):
+                odd &= ratio.matters(now, then)
         elif ratio.facing:
             odd &= self._is_mature(new) | (usual < 0.01)
         for scope, start in _strongest(odd, scores):
@@ -66,10 +67,7 @@ class Newcomers:
         periods, new = self.periods, self.periods.tested
         if not scopes or not new.any():
             return
-        top, bottom = (
-            matrix(periods.cube, "rows", scopes),
-            matrix(periods.cube, "rows", [WHOLE] * len(scopes)),
-        )
+        top, bottom = _cohort_parts(periods.cube, scopes)
         size = _windows(bottom[:, new])
         now = divide(_windows(top[:, new]), size)
         # A cohort may keep office hours, so the same weekdays set the share that it is held to.
@@ -79,8 +77,8 @@ class Newcomers:
         scores = _surprise(now, size, usual, np.asarray(rows))
         odd = (now < COHORT_KEEPS * usual) & (scores >= self.sigmas)
         if self.earlier:
-            then = (matrix(self.earlier, "rows", each) for each in (scopes, [WHOLE] * len(scopes)))
-            odd &= now < COHORT_KEEPS * self._at_that_age((next(then), next(then)), new, usual)
+            for then in self._at_that_age(_cohort_parts(self.earlier, scopes), new, usual):
+                odd &= now < COHORT_KEEPS * then
         for scope, start in _strongest(odd, scores):
             since = int(periods.cube.days[new][start])
             reason = (
@@ -110,19 +108,25 @@ class Newcomers:
             np.where(freedom >= MIN_BASELINE_ROWS, divide(within_days, freedom), overall[:, None]), 0
         )
 
-    def _at_that_age(self, earlier: tuple[Values, Values], new: Mask, usual: Values) -> Values:
-        """For each window, the ratio in as many of the earlier reading's last periods."""
+    def _at_that_age(self, earlier: tuple[Values, Values], new: Mask, usual: Values) -> list[Values]:
+        """For each window, the ratio in as many of the earlier reading's last periods, and in one more.
+
+        That reading's last day may have been under way, so either can be the fair match.
+        """
         assert self.earlier
         top, bottom = earlier
         ages = self.periods.cube.days[new].max() - self.periods.cube.days[new]
-        within = (self.earlier.days[:, None] >= self.earlier.last_day - ages - 1) & (
-            self.earlier.days[:, None] <= self.earlier.last_day
-        )
-        return np.where(bottom @ within > 0, divide(top @ within, bottom @ within), usual)
+        then = self.earlier.last_day - self.earlier.days[:, None]
+        spans = [(then >= 0) & (then <= ages + more) for more in (0, 1)]
+        return [np.where(bottom @ span > 0, divide(top @ span, bottom @ span), usual) for span in spans]
 
     def _is_mature(self, new: Mask) -> Mask:
         days = self.periods.cube.days[new]
         return np.asarray(days.max() - days >= 2 * MATURING_DAYS)
+
+
+def _cohort_parts(cube: Cube, scopes: list[Scope]) -> tuple[Values, Values]:
+    return matrix(cube, "rows", scopes), matrix(cube, "rows", [WHOLE] * len(scopes))
 
 
 def _windows(values: Values) -> Values:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from upstream.incidents.baseline import Values
+from upstream.incidents.baseline import Mask, Values
 from upstream.incidents.cube import Cube, Scope
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import copies_stat
@@ -34,7 +34,7 @@ class Ratio:
         """The numerator and the denominator, by scope and day."""
         return matrix(cube, self.top, scopes), np.sum([matrix(cube, s, scopes) for s in self.bottom], axis=0)
 
-    def matters(self, now: Values, usual: Values) -> Values:
+    def matters(self, now: Values, usual: Values) -> Mask:
         """Whether the difference is large enough to care about, however certain it is."""
         if self.kind == "share":
             return np.asarray(now - usual >= SMALLEST_RISE + 0.15 * usual * (1 - usual))

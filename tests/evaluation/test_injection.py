@@ -1,0 +1,91 @@
+from collections import Counter
+from random import Random
+
+import pytest
+
+from upstream.adapters.dbt import DbtProject
+from upstream.evaluation import quoting
+from upstream.evaluation.cases import draw_case
+from upstream.evaluation.figures import VISIBLE, Twin
+from upstream.evaluation.mutations import CONTROLS, FAULTS
+from upstream.evaluation.mutations.business import NewMarket, Peak, Slump
+from upstream.evaluation.mutations.code import SqlChange
+from upstream.evaluation.mutations.columns import Scale
+from upstream.evaluation.mutations.rows import FanOut
+from upstream.evaluation.subject import connect
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def subject(sandbox, bench, stage):
+    with connect(sandbox.stage(stage)) as db:
+        yield bench.unbroken.on(db)
+
+
+def one(subject, sql):
+    return subject.db.execute(sql).fetchall()[0][0]
+
+
+@pytest.mark.parametrize("family", FAULTS | CONTROLS)
+def test_every_family_finds_a_place_and_a_fault_is_visible(subject, stage, family):
+    case = draw_case((FAULTS | CONTROLS)[family], Random(3), subject, Twin(subject), stage, Counter())
+    assert case.mutation.kind == family
+    assert family in CONTROLS or abs(case.symptom.moved) >= VISIBLE
+
+
+def test_a_child_with_no_time_is_changed_by_its_parents_days(subject):
+    twin = Twin(subject)
+    Scale(table="shipment_charges", column="amount", days=2, factor=100).apply(subject)
+    subject.rebuild()
+    moved = {days: {(s.asset, s.column): s.moved for s in twin.compare(subject, days, 2)} for days in (2, 4)}
+    assert (moved[2]["daily_margin", "billed"], moved[4]["daily_margin", "billed"]) == (99, 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        Peak(table="shipments", days=9, factor=2.5),
+        Slump(table="shipments", days=9, share=0.4),
+        NewMarket(table="shipments", column="depot_code", like="RTM", value="LIS", days=9),
+    ],
+)
+def test_a_real_change_in_the_business_leaves_keys_unique_and_matched(subject, change):
+    change.apply(subject)
+    assert one(subject, "select count(*) from landing.shipments") != subject.table("shipments").rows
+    for table in subject.tables.values():
+        for column in table.unique[:1]:
+            assert one(subject, f"select count(*) - count(distinct {column}) from {table.sql}") == 0
+        for column, other in table.references:
+            keys = f"select {subject.tables[other].unique[0]} from {subject.tables[other].sql}"
+            assert one(subject, f"select count(*) from {table.sql} where {column} not in ({keys})") == 0
+    charged = "select shipment_id from landing.shipment_charges"
+    assert one(subject, f"select count(*) from landing.shipments where shipment_id not in ({charged})") == 0
+
+
+def contents(db, nodes):
+    rounded = "select columns(*)::varchar.regexp_replace('(\\.\\d{2})\\d+', '\\1')"
+    return {
+        node.name: Counter(db.execute(f"{rounded} from {quoting.table(node.relation)}").fetchall())
+        for node in nodes.values()
+        if node.materialized != "ephemeral"
+    }
+
+
+def test_rebuilding_from_compiled_sql_equals_a_real_dbt_build(sandbox, bench, stage):
+    warehouse = sandbox.stage(stage)
+    with connect(warehouse) as db:
+        subject = bench.unbroken.on(db)
+        unbroken = contents(db, subject.nodes)
+        Scale(table="shipment_charges", column="amount", days=3, factor=100).apply(subject)
+        FanOut(table="depots", share=0.6).apply(subject)
+        SqlChange(table="int_movements", old="union all", new="except").apply(subject)
+        subject.save(stage)
+        db.begin()
+        subject.rebuild()
+        rebuilt = contents(db, subject.nodes)
+        db.rollback()
+    DbtProject(stage, stage.with_name("dbt")).build("--full-refresh", "--exclude-resource-types", "test")
+    with connect(warehouse) as db:
+        assert contents(db, subject.nodes) == rebuilt
+    assert all(rebuilt[name] != unbroken[name] for name in ("depots", "shipment_ledger", "depot_throughput"))

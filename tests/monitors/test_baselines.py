@@ -1,0 +1,89 @@
+from datetime import date, timedelta
+
+import pytest
+
+TUESDAY, SATURDAY, MONTH_END = date(2026, 6, 16), date(2026, 6, 13), date(2026, 6, 30)
+DAY = timedelta(1)
+
+
+def rhythm(day):
+    usual = 100 if day.weekday() >= 5 else 1000
+    is_closing = (day + 2 * DAY).month != day.month
+    return round(usual * (2.5 if is_closing else 1) * (1 + (day.toordinal() * 7919 % 11 - 5) / 100))
+
+
+@pytest.mark.parametrize("day", [SATURDAY, MONTH_END - DAY, MONTH_END])
+def test_weekends_and_month_ends_are_quiet(shop, day):
+    shop.sales(day, rhythm)
+    assert shop.monitor(day).failed == 0
+
+
+def test_a_weekends_volume_on_a_tuesday_fails(shop):
+    shop.sales(TUESDAY, lambda day: 100 if day == TUESDAY else rhythm(day))
+    [failure] = [check for check in shop.monitor(TUESDAY).checks if check.status == "failed"]
+    assert (failure.monitor, failure.since) == ("volume", TUESDAY)
+    assert "100 rows" in failure.reason
+
+
+def test_a_load_that_is_still_under_way_is_not_judged(shop):
+    shop.sales(TUESDAY, lambda day: 20 if day == TUESDAY else 200)
+    assert shop.failures(TUESDAY, hour=2) == set()
+    assert shop.failures(TUESDAY, hour=7) == {("sales", "volume")}
+
+
+def test_a_short_history_is_unknown_and_never_a_pass(shop):
+    counts = dict(zip((TUESDAY - age * DAY for age in (3, 2, 1, 0)), (100, 101, 99, 125), strict=True))
+    shop.sales(TUESDAY, counts.get, days=4)
+    run = shop.monitor(TUESDAY)
+    assert (run.passed, run.failed) == (0, 0)
+    assert "history is too short" in next(check.reason for check in run.checks if check.monitor == "volume")
+
+
+def test_silence_is_stale_only_on_days_that_have_rows(shop):
+    friday = SATURDAY - DAY
+    shop.sales(friday, lambda day: 200 * (day.weekday() < 5))
+    assert shop.failures(friday + 2 * DAY) == set()
+    assert shop.failures(friday + 3 * DAY) == {("sales", "freshness")}
+
+
+NEW = f"sold_at >= date '{TUESDAY}'"
+
+
+@pytest.mark.parametrize(
+    ("damage", "monitor"),
+    [
+        (f"update sales set amount = amount * 100 where channel = 'phone' and {NEW}", "distribution"),
+        (f"update sales set amount = null where channel = 'phone' and {NEW}", "null_rate"),
+        (f"update sales set channel = 'call' where channel = 'phone' and {NEW}", "distribution"),
+        (f"insert into sales select * from sales where {NEW} and sale_id % 10 = 0", "volume"),
+        ("update sales set amount = amount * 1.1", "distribution"),
+        ("alter table sales rename amount to total", "schema"),
+    ],
+)
+def test_damage_since_the_last_run_fails_the_right_monitor(shop, damage, monitor):
+    shop.sales(TUESDAY - DAY, days=40)
+    assert shop.failures(TUESDAY - DAY) == set()
+    shop.sales(TUESDAY, days=41)
+    shop.sql(damage)
+    assert shop.failures(TUESDAY) == {("sales", monitor)}
+
+
+def test_values_that_new_rows_always_lack_are_no_surge(shop):
+    for day in (TUESDAY - DAY, TUESDAY):
+        shop.sales(day)
+        shop.sql(f"update sales set amount = null where sold_at >= date '{day}'")
+        run = shop.monitor(day, accept=day < TUESDAY)
+    assert run.failed == 0
+
+
+def test_a_later_run_asks_one_query_for_each_table(shop):
+    shop.sales(TUESDAY, days=20)
+    shop.views({"daily": "select sold_at::date as day, sum(amount) as total from sales group by 1"})
+    shop.monitor(TUESDAY)
+    assert shop.monitor(TUESDAY).queries == 2
+
+
+def test_an_excluded_table_is_left_alone(shop):
+    shop.sales(TUESDAY - 5 * DAY, days=30)
+    shop.policies("monitors: {exclude: SAL*}")
+    assert shop.monitor(TUESDAY).checks == []

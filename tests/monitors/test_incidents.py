@@ -1,0 +1,118 @@
+from datetime import date
+
+import pytest
+
+from upstream.incidents.monitors.grouping import group
+from upstream.ports.dbt import DataTest, RunResult
+from upstream.workflows.monitor import mark_started, pending_triggers
+from upstream.workflows.plans import list_plans
+
+DAY = date(2026, 6, 16)
+STAMP = {"time": 1, "actor": "urn:li:corpuser:datahub"}
+
+
+def break_amounts(shop):
+    shop.sql(f"update sales set amount = null where sold_at >= date '{DAY}'")
+
+
+def incidents_in_catalog(shop):
+    return dict(shop.workspace.catalog.scan("incident", ["incidentInfo"]))
+
+
+def test_one_bad_source_and_forty_failing_models_are_one_incident_raised_once(shop):
+    shop.policies("preapproved: [incident, assertion_result]")
+    shop.sales(DAY, lambda day: 30, days=20)
+    shop.views({f"model_{n}": "select sold_at, amount from sales" for n in range(40)})
+    break_amounts(shop)
+    first, second = shop.monitor(DAY), shop.monitor(DAY, hour=13)
+    [incident] = first.incidents
+    assert (incident.table, len(incident.failing), first.plan_status) == ("sales", 41, "applied")
+    assert (second.opened, second.plan, len(second.incidents)) == ([], None, 1)
+    assert list(incidents_in_catalog(shop)) == [incident.incident]
+    assert [trigger.incident for trigger in pending_triggers(shop.workspace)] == [incident.incident]
+
+
+def test_without_a_standing_approval_the_catalog_waits_for_one_plan(shop):
+    shop.sales(DAY, days=20)
+    break_amounts(shop)
+    assert shop.monitor(DAY).plan_status == "proposed"
+    shop.monitor(DAY, hour=13)
+    assert (len(list_plans(shop.workspace).plans), incidents_in_catalog(shop)) == (1, {})
+
+
+def test_an_incident_that_never_reached_the_catalog_closes_when_the_data_heals(shop):
+    shop.sales(DAY, days=20)
+    break_amounts(shop)
+    assert shop.monitor(DAY).incidents
+    shop.sales(DAY, days=20)
+    assert shop.monitor(DAY, hour=13).incidents == []
+
+
+def test_resolving_an_incident_accepts_the_data_as_it_is(shop):
+    shop.policies("preapproved: incident")
+    shop.sales(DAY, lambda day: 900 if day == DAY else 200, days=20)
+    [incident] = shop.monitor(DAY).incidents
+    info = incidents_in_catalog(shop)[incident.incident]["incidentInfo"]
+    shop.put(
+        incident.incident, "incidentInfo", info | {"status": {"state": "RESOLVED", "lastUpdated": STAMP}}
+    )
+    assert shop.monitor(DAY, hour=13).incidents == []
+    assert shop.monitor(DAY, hour=14).failed == 0
+
+
+def test_causes_are_told_apart_by_lineage(shop):
+    for name, parents in {"a": (), "b": (), "c": (), "ab": ("a", "b"), "c1": ("c",), "c2": ("c",)}.items():
+        shop.add(name, parents)
+    groups = dict(group(shop.graph, {"a", "b", "ab", "c1", "c2"}))
+    assert groups == {"a": ["a", "ab"], "b": ["b", "ab"], "c": ["c1", "c2"]}
+    assert dict(group(shop.graph, {"a", "b"}, tied={"a": "b", "b": "a"})) == {"a": ["a", "b"]}
+
+
+def dbt_says(shop, status):
+    shop.add("sales")
+    shop.graph.tests["t"] = DataTest("t", "not_null_amount", "not_null", "sales", "amount")
+    shop.graph.results["t"] = RunResult("t", status)
+
+
+@pytest.mark.parametrize(("status", "triggers"), [("fail", 1), ("error", 0), ("warn", 0), ("skipped", 0)])
+def test_only_a_dbt_test_that_failed_is_bad_data(shop, status, triggers):
+    dbt_says(shop, status)
+    assert len(pending_triggers(shop.workspace)) == triggers
+
+
+def test_a_model_that_could_not_be_built_is_a_trigger(shop):
+    shop.add("sales")
+    shop.add("daily", ("sales",))
+    shop.graph.results["daily"] = RunResult("daily", "error")
+    assert [trigger.asset for trigger in pending_triggers(shop.workspace)] == [shop.urn("daily")]
+
+
+def test_a_trigger_keeps_its_key_until_started_and_gets_a_new_one_when_it_returns(shop):
+    dbt_says(shop, "fail")
+    [trigger] = pending_triggers(shop.workspace)
+    assert pending_triggers(shop.workspace) == [trigger]
+    assert [mark_started(shop.workspace, trigger.key) for _ in range(2)] == [True, False]
+    assert pending_triggers(shop.workspace) == []
+    dbt_says(shop, "pass")
+    pending_triggers(shop.workspace)
+    dbt_says(shop, "fail")
+    assert pending_triggers(shop.workspace)[0].key != trigger.key
+
+
+def test_what_others_raise_in_the_catalog_is_a_trigger(shop):
+    shop.add("sales")
+    sales, assertion = shop.urn("sales"), "urn:li:assertion:theirs"
+    status = {"state": "ACTIVE", "lastUpdated": STAMP}
+    shop.put(
+        "urn:li:incident:1",
+        "incidentInfo",
+        {"type": "FIELD", "entities": [sales], "status": status, "created": STAMP},
+    )
+    shop.put(
+        assertion, "assertionInfo", {"type": "CUSTOM", "customAssertion": {"type": "Soda", "entity": sales}}
+    )
+    run = {"timestampMillis": 5, "runId": "r", "status": "COMPLETE", "result": {"type": "FAILURE"}}
+    shop.put(assertion, "assertionRunEvent", run | {"assertionUrn": assertion, "asserteeUrn": sales})
+    assert [trigger.source for trigger in pending_triggers(shop.workspace)] == ["incident", "assertion"]
+    shop.put(assertion, "status", {"removed": True})
+    assert [trigger.source for trigger in pending_triggers(shop.workspace)] == ["incident"]
