@@ -96,3 +96,21 @@ def test_nothing_that_a_real_rebuild_breaks_or_changes_is_missed():
     for total in totals.values():
         assert total["edits"] == 60
         assert 0 < total["hurt"] <= total["reported"] < 0.7 * total["downstream"]
+
+
+@pytest.mark.parametrize(
+    ("measured", "decision", "impacted"),
+    [
+        ({"user": 0}, "proceed", 0),
+        ({"user": 100}, "blocked", 1),
+        ({"user": 5}, "needs_approval", 1),
+        ({}, "needs_approval", 1),
+    ],
+)
+def test_an_ephemeral_models_edit_is_judged_by_the_measured_models_after_it(measured, decision, impacted):
+    ephemeral = {"stg": {"materialized": "ephemeral"}}
+    edited = revision({"stg": "select id, abs(amount) as amount, note from raw"}, **ephemeral)
+    estate = Estate(clock.now())
+    request = PullRequest(Comparison(revision({}, **ephemeral), edited, {}), estate)
+    report = decide(request.assess("shop", Gate(), measured), estate, None)
+    assert (report.decision, len(report.impacted)) == (decision, impacted)

@@ -169,6 +169,7 @@ def test_the_catalog_remembers_the_last_applied_decision(estate):
         '"lowerIsBetter": "loss"}',
         "task,baseline,candidate,lower_is_better,asset\nf1,0.5,0.25,,m\nloss,2,3,true,m\n",
         "Results\n\nTask;Baseline;Candidate;Lower is better;Asset\n;;;;\n f1 ;0,5;0,25;no;m\nloss;2;3;YES;\n",
+        "```csv\ntask,baseline,candidate,lower_is_better,asset\nf1,.5,.25,,m\nloss,2,3,x\nTotal,2.5,3.25\n```",
         "candidate\ttask\tbaseline\tasset\tlower_is_better\n25%\tf1\t50 %\tm\n3\tloss\t2e0\tm\t1\n",
     ],
 )

@@ -120,3 +120,26 @@ def test_a_wrong_revision_or_a_missing_repository_is_named(tmp_path):
     commit_all(tmp_path)
     assert "no revision 'origin/main'" in run(tmp_path, "gate", "--base", "origin/main", expect=2).stderr
     assert "Give one of" in run(tmp_path, "gate", expect=2).stderr
+
+
+@pytest.mark.slow
+def test_a_project_for_a_warehouse_out_of_reach_is_still_gated(tmp_path):
+    asks = "{% if execute %}{% do run_query('select * from only_in_the_warehouse') %}{% endif %}"
+    files = {
+        "dbt_project.yml": "name: shop\nprofile: shop\n",
+        "profiles.yml": "shop: {target: ci, outputs: {ci: {type: snowflake, database: DW}}}",
+        "models/sources.yml": "sources: [{name: raw, tables: [{name: events}]}]",
+        "models/events.sql": "select id, body:kind::string as kind from {{ source('raw', 'events') }}",
+        "models/asking.sql": asks + "select id from {{ ref('events') }}",
+        "models/kinds.sql": "select kind from {{ ref('events') }}",
+        "models/ids.sql": "select id from {{ ref('events') }}",
+    }
+    commit_all(write(tmp_path, files))
+    write(tmp_path, {"models/events.sql": files["models/events.sql"].replace("body:kind", "body:sort")})
+
+    report = run_json(tmp_path, "gate", "--base", "main", "--measure", expect=1)
+
+    assert (report["decision"], impacted(report).keys()) == ("needs_approval", {"asking", "kinds"})
+    assert report["urns"] == [dataset("dw.main.events", "dbt")]
+    assert "Nothing was measured" in " ".join(report["notes"])
+    assert "asking (it has not been compiled)" in " ".join(report["notes"])

@@ -22,7 +22,9 @@ def read_seeds(graph: Graph, project: Path) -> dict[str, Seed]:
                 seeds[key] = _read(path, node.config.get("delimiter") or ",")
             except csv.Error as error:
                 raise BadInput(f"{node.path}: cannot be read as CSV ({error}).") from error
-    return seeds
+    # A source may be the very table that a seed loads, though dbt knows of no link between the two.
+    loaded = {graph.nodes[key].relation: seed for key, seed in seeds.items()}
+    return {key: loaded[node.relation] for key, node in graph.nodes.items() if node.relation in loaded}
 
 
 def matches_checksum(path: Path, checksum: Json) -> bool:

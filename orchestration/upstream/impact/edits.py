@@ -75,7 +75,7 @@ def _table_edits(comparison: Comparison, key: str) -> Iterator[Edit]:
     yield from _breakage(new, list(difference.problems))
     if unseen := comparison.unseen_edits(key):
         yield Edit(new, "settings", None, f"{new.name} changes its {listing(unseen)}", frozenset({ROWS}))
-    if _place(old) != _place(new):
+    if _place(old) and _place(old) != _place(new):
         # dbt points its own models at the new place. Only readers outside the project are left behind.
         yield Edit(
             old, "removed", None, f"{old.name} is no longer stored as {'.'.join(old.relation)}", frozenset()

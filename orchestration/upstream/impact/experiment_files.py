@@ -15,12 +15,15 @@ MAX_BYTES = 16 * 1024 * 1024
 _KEYS = ("asset", "baseline", "candidate", "lower_is_better")
 _NO_SCORE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _EXAMPLE = '{"asset": URN, "baseline": {TASK: SCORE}, "candidate": {TASK: SCORE}}'
 
 
 def parse_experiment(text: str, file: str, asset: str | None, lower_is_better: tuple[str, ...]) -> Experiment:
     """`asset` overrides the file's, and `lower_is_better` adds to it."""
+    text = _FENCE.sub("", text)
     is_json = text.lstrip().startswith(("{", "[")) or file.lower().endswith(".json")
     found = _from_json(text, file) if is_json else _from_table(text, file)
     if not (asset := asset or found.asset):
@@ -82,10 +85,11 @@ def parse_score(given: object, place: str) -> float:
     if text in _NO_SCORE:
         return math.nan
     number = text.removesuffix("%")
-    if "," in number:
-        if "." in number or _GROUPED.fullmatch(number):
-            raise BadInput(f"{place}: {given!r} is ambiguous. Write it with a decimal point and no grouping.")
-        number = number.replace(",", ".")
+    if _AMBIGUOUS.fullmatch(number):
+        raise BadInput(f"{place}: {given!r} is ambiguous. Write it with a decimal point and no grouping.")
+    if grouped := _GROUPED.fullmatch(number):
+        number = number.replace(grouped[1], "")
+    number = number.replace(",", ".")
     try:
         return float(number) / (100 if text.endswith("%") else 1)
     except ValueError:
@@ -95,10 +99,13 @@ def parse_score(given: object, place: str) -> float:
 
 
 def _from_table(text: str, file: str) -> Experiment:
-    baseline, candidate, lower, assets = {}, {}, set(), set()
+    baseline: dict[str, float] = {}
+    candidate, lower, assets = {}, set(), set()
     for place, row in _rows(text, file):
         if not (task := row["task"]):
             raise BadInput(f"{place}: the row names no task.")
+        if task.lower() == "total" and _is_sum(parse_score(row["baseline"], place), baseline):
+            continue
         if task in candidate:
             raise BadInput(f"{place}: the task {task!r} is given twice. Keep one row.")
         candidate[task] = parse_score(row["candidate"], place)
@@ -112,6 +119,11 @@ def _from_table(text: str, file: str) -> Experiment:
     if len(assets) > 1:
         raise BadInput(f"{file}: names {len(assets)} assets. Give each its own file.")
     return Experiment(min(assets, default=""), baseline, candidate, frozenset(lower))
+
+
+def _is_sum(score: float, others: dict[str, float]) -> bool:
+    """A spreadsheet's total row is no task, and would mix scores that should rise with those that should fall."""
+    return len(others) > 1 and math.isclose(score, sum(others.values()))
 
 
 def _rows(text: str, file: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -51,7 +51,7 @@ class PullRequest:
         regressions, hits = [], []
         for spread in self.spreads:
             severities = self._severities(spread, gate, measurements)
-            regressions.append(self._regression(spread, gate, severities, measurements))
+            regressions.append(self._regression(spread, max(severities.values()), measurements))
             hits += [
                 self._hit(spread, reach, severities[reach.urn])
                 for reach in spread.reached
@@ -112,6 +112,9 @@ class PullRequest:
         start = spread.edit.node.unique_id
         assumed = MAX_SEVERITY if spread.breaks_a_reader else gate.unmeasured_severity
         floor = assumed if spread.edit.kind in _NOT_SHOWN_BY_A_BUILD else 0
+        # A source or an ephemeral model is not built, so it is judged by the models that are.
+        if (worst := self._worst_measured(spread, measurements)) is not None:
+            assumed = worst
         found = {start: max(floor, measurements.get(start, assumed))}
         for reach in spread.reached:
             found[reach.urn] = max(
@@ -125,25 +128,31 @@ class PullRequest:
                 found[reach.urn] = found[key]
         return found
 
+    def _worst_measured(self, spread: Spread, measurements: Measurements) -> float | None:
+        """None unless every table that the edit reaches was measured."""
+        reached = (self._nodes[reach.urn] for reach in spread.reached if reach.urn in self._nodes)
+        nodes = (spread.edit.node, *reached)
+        tables = {
+            node.unique_id for node in nodes if node.kind != "source" and node.materialized != "ephemeral"
+        }
+        return max(measurements[key] for key in tables) if tables and tables <= measurements.keys() else None
+
     def _weaker_consumers(self, at: Reach, found: Mapping[str, float]) -> Iterator[tuple[str, Touched]]:
         for key, _ in self._assets.consumers(at.urn, None):
             if key not in self._nodes and found.get(key, MAX_SEVERITY) < found[at.urn]:
                 yield key, None
 
-    def _regression(
-        self, spread: Spread, gate: Gate, severities: Mapping[str, float], measurements: Measurements
-    ) -> Regression:
+    def _regression(self, spread: Spread, severity: float, measurements: Measurements) -> Regression:
         edit = spread.edit
-        stored = [
-            key for key in severities if key in self._nodes and self._nodes[key].materialized != "ephemeral"
-        ]
-        was_built = bool(stored) and all(key in measurements for key in stored)
+        is_shown = (
+            self._worst_measured(spread, measurements) is not None and edit.kind not in _NOT_SHOWN_BY_A_BUILD
+        )
         return Regression(
             urn=self._assets.urn(edit.node.unique_id),
             kind=edit.kind,
             summary=edit.summary,
-            severity=max(severities[key] for key in (stored if was_built else severities)),
-            measured=spread.breaks_a_reader or (was_built and edit.kind not in _NOT_SHOWN_BY_A_BUILD),
+            severity=severity,
+            measured=spread.breaks_a_reader or is_shown,
             column=edit.column,
             file=self._file(edit.node.unique_id),
             line=_line_of(edit.node, edit.new_name or edit.column),

@@ -41,6 +41,9 @@ def read_model(
         return _opaque(node, dialect, str(error))
     except RecursionError:
         return _opaque(node, dialect, "its SQL is nested too deeply")
+    except (AttributeError, LookupError, TypeError) as error:
+        # sqlglot has hundreds of kinds of node over all dialects, and one model must not stop a project.
+        return _opaque(node, dialect, f"its SQL has a shape that is not understood ({error!r})")
 
 
 def _read(

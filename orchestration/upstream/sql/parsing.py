@@ -32,8 +32,9 @@ def parse_query(sql: str, dialect: str) -> exp.Query:
         raise UnreadableSql(f"its SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
     try:
         parsed = sqlglot.parse(sql, read=dialect)
-    except (SqlglotError, RecursionError) as error:
-        raise UnreadableSql(f"its SQL could not be parsed ({str(error).splitlines()[0]})") from error
+    except Exception as error:  # On some SQL its parser fails with a TypeError or the like.
+        first_line = str(error).partition("\n")[0]
+        raise UnreadableSql(f"its SQL could not be parsed ({first_line})") from error
     statements = [found for found in parsed if found and not isinstance(found, exp.Semicolon)]
     if len(statements) == 1 and isinstance(statements[0], exp.Values):
         return exp.select("*").from_(statements[0])

@@ -166,9 +166,11 @@ def _schemas(shadow: Shadow, dbt: DbtProject, graph: Graph) -> dict[Relation, di
 
 def _opaque_note(comparison: Comparison, request: PullRequest) -> list[str]:
     nodes = comparison.candidate.graph.nodes
+    # A change to a macro goes unseen in a model that does not compile, so that is worth saying of any.
+    uncompiled = {key for key, node in nodes.items() if node.path.endswith(".sql") and not node.compiled_sql}
     opaque = [
         f"{nodes[key].name} ({reason})"
-        for key in sorted(request.models)
+        for key in sorted(request.models | uncompiled)
         if (reason := comparison.after.model(key).opaque)
     ]
     return [f"Taken to use every column of their parents: {listing(opaque)}."] if opaque else []
