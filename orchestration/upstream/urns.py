@@ -5,6 +5,7 @@ from urllib.parse import unquote
 ACTOR = "urn:li:corpuser:__upstream"
 """Who Upstream is in audit stamps and attributions."""
 
+_DATASET = "urn:li:dataset:(urn:li:dataPlatform:"
 _RESERVED = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
 
 
@@ -37,6 +38,8 @@ def name(urn: str) -> str:
 
 def platform(urn: str) -> str | None:
     """The platform inside the urn, for the entity types that carry one."""
+    if urn.startswith(_DATASET):  # Asked of every asset, several times.
+        return urn[len(_DATASET) : urn.find(",")]
     key = parts(urn)
     if len(key) == 1:
         return None
@@ -53,7 +56,7 @@ def env(urn: str) -> str | None:
 
 
 def dataset(platform: str, name: str, env: str = "PROD") -> str:
-    return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name.translate(_RESERVED)},{env})"
+    return f"{_DATASET}{platform},{name.translate(_RESERVED)},{env})"
 
 
 def field(dataset_urn: str, path: str) -> str:

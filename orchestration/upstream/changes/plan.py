@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from upstream.serial import Json, digest
 
@@ -50,7 +50,7 @@ class Evidence(Part):
     aspect: str | None = None
     mentions: str | None = None
     """For a fact of the catalog: that aspect of that entity holds this text."""
-    measured: dict[str, JsonValue] = {}
+    measured: dict[str, JsonValue] = Field(default_factory=dict)
     """Figures that drift from night to night, and so do not make the evidence new."""
 
 
@@ -157,7 +157,7 @@ class Plan(Part):
     held_back: int = 0
     """Grounded changes left for a later plan by `max_proposals_per_run`."""
     not_examined: int = 0
-    """Failed checks whose data was not probed, because the plan was already full."""
+    """Failed checks for which no fix was sought, because the plan was already full."""
     left_for_people: tuple[Leftover, ...] = ()
 
     def select(self, ids: Collection[str]) -> list[Change]:

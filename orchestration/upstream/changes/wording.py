@@ -21,7 +21,7 @@ def shown_text(change: Change, *, structured: bool) -> str:
 def held_back_note(plan: Plan) -> str:
     parts = [
         f"{count(plan.held_back, 'more change')}" if plan.held_back else "",
-        f"{count(plan.not_examined, 'failed check')} whose data was not probed" if plan.not_examined else "",
+        f"{count(plan.not_examined, 'failed check')} not examined" if plan.not_examined else "",
     ]
     held = " and ".join(filter(None, parts))
     return held and f"Held back by max_proposals_per_run: {held}."

@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, which keeps `--help` quick."""
 
+import gc
 import importlib
 import sys
 import warnings
@@ -44,6 +45,8 @@ def cli(context: click.Context, /, **options: Any) -> None:
 
 def main() -> None:
     turn_off_telemetry()
+    # A snapshot is millions of objects that all stay alive. By default Python would keep searching them for garbage.
+    gc.set_threshold(200_000, 20, 20)
     # DataHub's SDK installs a retired accelerator, which sqlglot complains of on every import.
     warnings.filterwarnings("ignore", message=r"sqlglot\[rs\]")
     cli(sys.argv[1:], prog_name="upstream")

@@ -16,6 +16,9 @@ from upstream.ports.catalog import AspectKey, Stored
 from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
 
+MAX_EXAMINED = 10_000
+"""Evidence is sought for this many assets, and for more only while the plan has room."""
+
 Read = Callable[[list[AspectKey]], dict[AspectKey, Stored]]
 
 
@@ -47,19 +50,30 @@ class Planner:
             ((total(priorities.factors(result.asset, result.standing)), result) for result in short),
             key=lambda pair: -pair[0],
         )
+        for start in range(0, len(ranked), MAX_EXAMINED):
+            batch = ranked[start : start + MAX_EXAMINED]
+            if start == 0 or self._room:
+                self._examine(batch, progress)
+            else:
+                self._pass_over([result for _, result in batch])
+        position = {result.asset.urn: index for index, (_, result) in enumerate(ranked)}
+        self._proposal.left_for_people.sort(key=lambda leftover: position[leftover.urn])
+        return self._proposal
+
+    def _examine(self, ranked: list[tuple[float, Result]], progress: Progress) -> None:
         found = []
         for done, (_, result) in enumerate(ranked):
             progress("Looking for evidence", done, len(ranked))
             found.append(self._from_metadata(result))
         # One read for the slots that will probably be priced, in place of one for each.
         likely = (change for fixes in found for changes in fixes.values() for change in changes)
-        self._slots(list(islice(likely, self._cap)))
+        self._slots(list(islice(likely, self._room)))
         for (priority, result), fixes in zip(ranked, found, strict=True):
             progress("Pricing changes", len(self._proposal.changes), self._cap)
             self._mend(result, priority, fixes)
-        position = {result.asset.urn: index for index, (_, result) in enumerate(ranked)}
-        self._proposal.left_for_people.sort(key=lambda leftover: position[leftover.urn])
-        return self._proposal
+
+    def _pass_over(self, results: list[Result]) -> None:
+        self._proposal.not_examined += sum(len(result.violated) for result in results)
 
     @property
     def _room(self) -> int:

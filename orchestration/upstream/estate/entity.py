@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+import orjson
+
 from upstream.serial import Json
 
 
@@ -16,8 +18,6 @@ class Owner(NamedTuple):
 class Field(NamedTuple):
     path: str
     native_type: str
-    kind: str
-    """DataHub's name for the type, such as `com.linkedin.schema.NumberType`."""
     description: str
     is_key: bool
     labels: tuple[str, ...]
@@ -95,13 +95,14 @@ class Entity:
     properties: tuple[str, ...] = ()
     custom_properties: tuple[str, ...] = ()
 
-    fields: tuple[Field, ...] = ()
+    # Columns are most of a catalog, and a command looks at few of them. They stay packed as JSON until then.
+    packed_schema: bytes = b"{}"
+    packed_links: bytes = b""
     field_edits: tuple[FieldEdit, ...] = ()
     documented_fields: Mapping[str, "Entity"] = MappingProxyType({})
 
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
-    column_links: tuple[ColumnLink, ...] = ()
 
     modified_at: int = 0
     updated_at: int = 0
@@ -126,3 +127,37 @@ class Entity:
     def __init__(self, urn: str, type: str) -> None:
         self.urn = urn
         self.type = type
+
+    @property
+    def fields(self) -> list[Field]:
+        schema = orjson.loads(self.packed_schema)
+        keys = schema.get("primaryKeys") or ()
+        return [
+            Field(
+                field["fieldPath"],
+                field.get("nativeDataType") or "",
+                (field.get("description") or "").strip(),
+                field.get("isPartOfKey") is True or field["fieldPath"] in keys,
+                labels_of(field),
+            )
+            for field in schema.get("fields") or ()
+        ]
+
+    @property
+    def column_links(self) -> list[ColumnLink]:
+        return [
+            ColumnLink(
+                link.get("upstreams") or [],
+                link.get("downstreams") or [],
+                link.get("transformOperation") or "",
+            )
+            for link in orjson.loads(self.packed_links or b"[]")
+        ]
+
+
+def labels_of(field: Json) -> tuple[str, ...]:
+    if "globalTags" not in field and "glossaryTerms" not in field:
+        return ()
+    tagged = (field.get("globalTags") or {}).get("tags") or ()
+    termed = (field.get("glossaryTerms") or {}).get("terms") or ()
+    return (*(entry["tag"] for entry in tagged), *(entry["urn"] for entry in termed))

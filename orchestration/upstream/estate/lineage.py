@@ -1,7 +1,7 @@
 """Which asset feeds which, by table and by column. A sibling pair is one node, under its primary's urn."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,8 +11,6 @@ from upstream.estate.facets import LINEAGE_ASPECTS
 
 if TYPE_CHECKING:
     from upstream.estate.estate import Estate
-
-JOB_TYPES = ("dataJob", "dataProcessInstance")
 
 
 class ColumnRef(NamedTuple):
@@ -70,12 +68,14 @@ class Lineage:
         return Statement(holder.urn, aspect, mentions)
 
     def column_parents(self, urn: str) -> list[ColumnEdge]:
-        """The column edges that end in this asset."""
-        return self._column_edges[0].get(self.node(urn), [])
+        """The column edges that end in this asset. It states them itself, or a job that writes it does."""
+        node = self.node(urn)
+        holders = [node, *filter(_is_job, self.parents(node))]
+        return [edge for holder in holders for edge in self._stated_by(holder) if edge.target.urn == node]
 
     def column_children(self, urn: str) -> list[ColumnEdge]:
         """The column edges that start in this asset."""
-        return self._column_edges[1].get(self.node(urn), [])
+        return self._edges_by_source.get(self.node(urn), [])
 
     def _link(self, parent: str, child: str, holder: Entity, mentions: str) -> None:
         if parent != child and not self._estate.is_removed(self.node(mentions)):
@@ -83,21 +83,30 @@ class Lineage:
             self._children[parent][child] = None
 
     @cached_property
-    def _column_edges(self) -> tuple[dict[str, list[ColumnEdge]], dict[str, list[ColumnEdge]]]:
-        ending, starting = defaultdict(list), defaultdict(list)
-        for member in (member for asset in self._estate.assets for member in asset.members):
+    def _edges_by_source(self) -> dict[str, list[ColumnEdge]]:
+        # Every holder is asked: a chart may use a table's columns without naming the table as an input.
+        edges = defaultdict(list)
+        for asset in self._estate.assets:
+            for edge in self._stated_by(asset.urn):
+                edges[edge.source.urn].append(edge)
+        return edges
+
+    def _stated_by(self, urn: str) -> Iterator[ColumnEdge]:
+        asset = self._estate.asset(urn)
+        for member in asset.members if asset else ():
             for link in member.column_links:
-                sources = [(self._column(urn), urn) for urn in link.upstreams]
+                sources = [(self._column(field), field) for field in link.upstreams]
                 for target in map(self._column, link.downstreams):
                     for source, field in sources:
                         if source.urn != target.urn:
-                            edge = ColumnEdge(source, target, link.transform, member.urn, field)
-                            ending[target.urn].append(edge)
-                            starting[source.urn].append(edge)
-        return ending, starting
+                            yield ColumnEdge(source, target, link.transform, member.urn, field)
 
     def _column(self, urn: str) -> ColumnRef:
         if not urn.startswith("urn:li:schemaField:"):
             return ColumnRef(self.node(urn), "")
         parent, path = urns.split_field(urn)
         return ColumnRef(self.node(parent), urns.column_name(path))
+
+
+def _is_job(urn: str) -> bool:
+    return urn.startswith("urn:li:dataJob:")

@@ -5,7 +5,9 @@ A reader sets every fact that it owns, so reading a changed aspect again is how 
 
 from typing import Any
 
-from upstream.estate.entity import ColumnLink, Contract, Entity, Field, FieldEdit, Incident, Owner, Run
+import orjson
+
+from upstream.estate.entity import Contract, Entity, FieldEdit, Incident, Owner, Run, labels_of
 from upstream.serial import Json
 from upstream.urns import ACTOR
 
@@ -93,25 +95,12 @@ def platform(entity: Entity, aspect: Json) -> None:
 
 
 def schema(entity: Entity, aspect: Json) -> None:
-    keys = aspect.get("primaryKeys") or ()
-    entity.fields = tuple(
-        [
-            Field(
-                field["fieldPath"],
-                field.get("nativeDataType") or "",
-                next(iter((field.get("type") or {}).get("type") or ()), ""),
-                (field.get("description") or "").strip(),
-                field.get("isPartOfKey") is True or field["fieldPath"] in keys,
-                _labels(field),
-            )
-            for field in aspect.get("fields") or ()
-        ]
-    )
+    entity.packed_schema = _packed({name: aspect.get(name) for name in ("fields", "primaryKeys")})
 
 
 def schema_edits(entity: Entity, aspect: Json) -> None:
     entity.field_edits = tuple(
-        FieldEdit(edit["fieldPath"], edit.get("description"), _labels(edit))
+        FieldEdit(edit["fieldPath"], edit.get("description"), labels_of(edit))
         for edit in aspect.get("editableSchemaFieldInfo") or ()
     )
 
@@ -132,18 +121,13 @@ def outputs(entity: Entity, aspect: Json) -> None:
 
 
 def column_links(entity: Entity, aspect: Json) -> None:
-    entity.column_links = tuple(
-        ColumnLink(
-            link.get("upstreams") or [], link.get("downstreams") or [], link.get("transformOperation") or ""
-        )
-        for link in aspect.get("fineGrainedLineages") or ()
-    )
+    entity.packed_links = _packed(links) if (links := aspect.get("fineGrainedLineages")) else b""
 
 
 def input_fields(entity: Entity, aspect: Json) -> None:
     """A chart or dashboard uses columns and has none, so each link ends at the entity itself."""
     used = [field["schemaFieldUrn"] for field in aspect.get("fields") or () if "schemaFieldUrn" in field]
-    entity.column_links = (ColumnLink(used, [entity.urn], ""),) if used else ()
+    entity.packed_links = _packed([{"upstreams": used, "downstreams": [entity.urn]}]) if used else b""
 
 
 def person(entity: Entity, aspect: Json) -> None:
@@ -212,12 +196,9 @@ def _is_filled(value: Any) -> bool:
     return plain is not None and bool(str(plain).strip())
 
 
-def _labels(field: Json) -> tuple[str, ...]:
-    if "globalTags" not in field and "glossaryTerms" not in field:
-        return ()
-    tagged = (field.get("globalTags") or {}).get("tags") or ()
-    termed = (field.get("glossaryTerms") or {}).get("terms") or ()
-    return (*(entry["tag"] for entry in tagged), *(entry["urn"] for entry in termed))
+def _packed(value: object) -> bytes:
+    # orjson hands back its whole buffer, which is up to twice the text. A copy is the exact size.
+    return bytes(memoryview(orjson.dumps(value)))
 
 
 def _targets(aspect: Json, lists: tuple[str, ...], edges: tuple[str, ...]) -> tuple[str, ...]:

@@ -85,7 +85,7 @@ def _original(asset: Asset, grounds: Grounds) -> Link | None:
         return None
     mine, theirs = grounds.columns(asset), grounds.columns(link.asset)
     if mine and theirs:
-        has_lineage = bool(grounds.estate.lineage.column_parents(asset.urn))
+        has_lineage = any(member.packed_links for member in asset.members) or copied_columns(asset, grounds)
         copied = copied_columns(asset, grounds).keys() if has_lineage else theirs.keys()
         if len(copied & mine.keys()) < LEAST_COPIED * max(len(mine), len(theirs)):
             return None
