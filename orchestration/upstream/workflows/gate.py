@@ -13,6 +13,7 @@ from upstream.impact.experiments import Experiment, assess_experiment
 from upstream.spec import Spec
 from upstream.spec.gate import Gate
 from upstream.workflows.gate_memory import remember
+from upstream.workflows.pull_requests import comment_on_pull_request
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
@@ -72,7 +73,9 @@ def _conclude(workspace: Workspace, estate: Estate, assessment: Assessment) -> G
     if spec is None:
         report.notes.append("With no spec there are no tiers, and no plan to approve. Run `upstream init`.")
         return report
-    return remember(workspace, report, assessment.catalogued)
+    report = remember(workspace, report, assessment.catalogued)
+    report.notes.extend(comment_on_pull_request(workspace, report))
+    return report
 
 
 def _spec(workspace: Workspace) -> Spec | None:
