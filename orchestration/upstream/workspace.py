@@ -127,7 +127,9 @@ class Workspace:
     @cached_property
     def effectors(self) -> "dict[str, Effector]":
         """The systems other than the catalog that a plan can change, by the name that its slots use."""
-        return {}
+        from upstream.adapters.providers import providers
+
+        return providers(self.spec.responses.providers, self.state)
 
     def _made_home(self) -> Path:
         try:

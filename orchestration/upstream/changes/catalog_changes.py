@@ -18,10 +18,9 @@ Grounds = Iterable[Evidence]
 
 STANDING_KINDS = {
     "assertion_result": {"record_assertion_result", "define_monitor"},
-    "incident": {"raise_incident", "resolve_incident"},
-    "notification": set(),
+    "incident": {"raise_incident", "resolve_incident", "write_handoff"},
 }
-"""The kinds of change that each word of `policies.preapproved` covers."""
+"""The catalog changes that each word of `policies.preapproved` covers. `kinds.py` says which slots they may write."""
 
 
 def own_urn(entity_type: str, *key: str) -> str:

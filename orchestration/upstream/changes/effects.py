@@ -64,10 +64,7 @@ class EffectWriter:
     def _look(self, change: Change) -> bool:
         """Asks the system what it has. True if that gave the change a receipt."""
         log = self._log
-        last = log.history.receipts.get(change.id)
-        in_doubt = log.history.open_intent(change.id) is not None or bool(
-            last and last.detail.get("in_doubt")
-        )
+        in_doubt = log.history.is_in_doubt(change.id)
         try:
             detail = self._effector(change).find(change, self._needed(change))
         except CannotTell as error:
@@ -93,7 +90,8 @@ class EffectWriter:
         return self._effectors[change.slot.system]
 
     def _needed(self, change: Change) -> dict[str, Json]:
-        return {id: self._log.history.receipts[id].detail for id in change.needs}
+        receipts = self._log.history.receipts
+        return {id: receipts[id].detail for id in change.needs if id in receipts}
 
     def _fail(self, change: Change, reason: str, *, in_doubt: bool = True) -> None:
         self._log.commit([self._log.receipt(change, "failed", reason, detail={"in_doubt": in_doubt})])

@@ -71,6 +71,11 @@ class History:
         intents, receipt = self.intents.get(change), self.receipts.get(change)
         return intents[-1] if intents and (receipt is None or receipt.seq < intents[-1].seq) else None
 
+    def is_in_doubt(self, change: str) -> bool:
+        """Whether an attempt may have been delivered to another system without our seeing it."""
+        receipt = self.receipts.get(change)
+        return self.open_intent(change) is not None or bool(receipt and receipt.detail.get("in_doubt"))
+
     @property
     def unfinished(self) -> list[str]:
         """Approved changes that another run of `apply` could still move."""

@@ -9,6 +9,7 @@ from upstream.changes.slots import SLOTS
 from upstream.spec import Spec
 
 UNDO = "undo_"
+HANDOFF_URN = "urn:li:document:upstream-handoff-"
 
 NOTIFICATIONS = {
     "post_slack_message": ("slack", "message"),
@@ -61,12 +62,14 @@ _SHAPES = {
     "raise_incident": Shape(("entity:incident",)),
     "resolve_incident": Shape(("entity:incident",)),
     "write_document": Shape(("entity:document",)),
+    "write_handoff": Shape(("entity:document",)),
 }
 
 _STANDING_SLOTS = {
-    "assertion_result": ("result", "entity:assertion"),
-    "incident": ("entity:incident",),
+    "assertion_result": ("result urn:li:assertion:", "entity urn:li:assertion:upstream-"),
+    "incident": ("entity urn:li:incident:upstream-", f"entity {HANDOFF_URN}"),
 }
+"""For each word of `policies.preapproved`: a slot type, and how the target's urn starts."""
 
 
 def base_kind(change: Change) -> str:
@@ -106,9 +109,9 @@ def is_preapproved(plan: Plan, change: Change, spec: Spec) -> bool:
         return False
     if is_notification(change):
         return "notification" in spec.policies.preapproved
-    is_ours = change.slot.type != "entity" or urns.name(change.slot.target).startswith("upstream-")
-    return is_ours and any(
-        change.kind in STANDING_KINDS[word] and _slot_name(change) in slots
+    slot = f"{change.slot.type} {change.slot.target}"
+    return change.slot.system == CATALOG and any(
+        change.kind in STANDING_KINDS[word] and slot.startswith(slots)
         for word, slots in _STANDING_SLOTS.items()
         if word in spec.policies.preapproved
     )
@@ -116,8 +119,6 @@ def is_preapproved(plan: Plan, change: Change, spec: Spec) -> bool:
 
 def _slot_name(change: Change) -> str:
     slot = change.slot
-    if slot.system != CATALOG:
-        return slot.system
     return f"entity:{urns.entity_type(slot.target)}" if slot.type == "entity" else slot.type
 
 

@@ -8,13 +8,10 @@ from datetime import datetime
 from upstream.changes.approvals import Approvals, Stake, are_enough, has_a_say
 from upstream.changes.entries import Attestation, Verdict
 from upstream.changes.history import History
-from upstream.changes.kinds import is_preapproved
 from upstream.changes.limits import Breach, breaches
 from upstream.changes.plan import Change, Plan, is_intact
 from upstream.changes.verifiers import EVIDENCE, VOTERS
 from upstream.spec import Spec
-
-__all__ = ["REASONS", "Decision", "Facts", "authorize", "is_preapproved", "under_review"]
 
 PARTICULARS_SHOWN = 5
 
@@ -62,7 +59,7 @@ class Decision:
     """Those that may be written: none, if there is any reason against."""
     attestations: dict[str, list[Attestation]]
     """The genuine ones, for each of those changes."""
-    verdicts: Sequence[Verdict]
+    verdicts: tuple[Verdict, ...]
 
     @property
     def authorized(self) -> bool:
@@ -99,7 +96,9 @@ def authorize(plan: Plan, history: History, spec: Spec, facts: Facts) -> Decisio
     reasons = [code for code in REASONS if code in found]
     passed = [] if found else chosen
     attestations = {change.id: approvals.genuine[change.id] for change in passed}
-    return Decision(reasons, [_message(c, found[c]) for c in reasons], passed, attestations, facts.verdicts)
+    return Decision(
+        reasons, [_message(c, found[c]) for c in reasons], passed, attestations, tuple(facts.verdicts)
+    )
 
 
 def _unsound_approvals(

@@ -20,8 +20,11 @@ from upstream.serial import Json, digest
 class Writer:
     """The caller holds the apply lock, and has passed the changes through the policy gate."""
 
-    def __init__(self, catalog: Catalog, effectors: Mapping[str, Effector], log: Logbook) -> None:
-        self._log = log
+    def __init__(
+        self, catalog: Catalog, effectors: Mapping[str, Effector], log: Logbook, *, trust_journal: bool = True
+    ) -> None:
+        """Without `trust_journal` a condition is always measured afresh, since an intent could be forged."""
+        self._log, self._trust_journal = log, trust_journal
         self._catalog = CatalogWriter(catalog, log)
         self._effects = EffectWriter(effectors, log)
         self.outage: ServiceFailed | None = None
@@ -91,7 +94,7 @@ class Writer:
             self._hold(change, outcome, f"It needs {', '.join(unmet)} ({', '.join(sorted(outcomes))}).")
         elif condition is None:
             return {}
-        elif intents := history.intents.get(change.id):
+        elif self._trust_journal and (intents := history.intents.get(change.id)):
             # A second attempt must send what the first may have delivered.
             return intents[-1].measured
         elif (values := measure(condition)) is not None:

@@ -36,6 +36,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "monitor": ("monitor", "Check the data, and group failures into incidents."),
         "investigate": ("investigate", "Prove the cause of a symptom."),
         "incidents": ("investigate", "List investigations, or show one."),
+        "respond": ("respond", "Bring each incident's page, thread and tickets up to date."),
+        "handoff": ("respond", "Hand an incident over, and write that to the catalog."),
         "scenario": ("scenario", "List, inject or reset the demo's faults."),
         "eval": ("eval", "Measure the investigator with seeded random faults."),
     },

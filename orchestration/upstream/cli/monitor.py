@@ -35,6 +35,7 @@ def monitor(terminal: Terminal, accept: bool, everything: bool) -> bool:
 
 def _draw(view: "Monitored", everything: bool) -> "RenderableType":
     from upstream.cli.drawing import heading, line, more, stack, status, table
+    from upstream.cli.respond import response_view
 
     listed = [c for wanted in ("failed", "unknown") for c in view.checks if c.status == wanted]
     shown = listed if everything else listed[:MOST_SHOWN]
@@ -49,6 +50,7 @@ def _draw(view: "Monitored", everything: bool) -> "RenderableType":
         more(len(listed), len(shown), "--all lists them."),
         heading("Open incidents") if view.incidents else None,
         *(line(_incident(alert, view)) for alert in view.incidents),
+        *map(response_view, view.responses),
         line(f"\n{_next_step(view)}") if view.plan else None,
     )
 

@@ -10,6 +10,7 @@ from upstream.spec.connections import Connections
 from upstream.spec.gate import Gate
 from upstream.spec.monitors import Monitors
 from upstream.spec.reliability import Reliability
+from upstream.spec.responses import Responses
 from upstream.spec.section import Amount, AnyCase, Count, Name, OneOrMany, Section
 from upstream.spec.tiers import Tier, Waiver
 
@@ -43,6 +44,7 @@ class Spec(Section):
     approvers: Annotated[tuple[Approver, ...], OneOrMany, AfterValidator(distinct)] = Field(
         (), description="Where any are listed, only their signatures approve."
     )
+    responses: Responses = Field(default_factory=Responses)
 
     @field_validator("tiers")
     @classmethod
@@ -56,5 +58,5 @@ class Spec(Section):
 
     def digest(self) -> str:
         """Changes with the spec's meaning, not with its layout, its addresses or keys added in a release."""
-        whom_to_ask = {"connections", "approvers"}
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=whom_to_ask))
+        addresses = {"connections", "approvers", "responses"}
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=addresses))

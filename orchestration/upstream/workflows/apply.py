@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upstream import clock
-from upstream.changes.entries import LANDED, Attestation, Conclusion, Difference, Receipt
+from upstream.changes.entries import LANDED, Attestation, Conclusion, Difference, Receipt, Verdict
 from upstream.changes.journal import Journal
 from upstream.changes.logbook import Logbook
-from upstream.changes.plan import Change, Condition, Plan
-from upstream.changes.policy import REASONS
+from upstream.changes.plan import Condition, Plan
+from upstream.changes.policy import REASONS, Decision
 from upstream.changes.writer import Writer
 from upstream.errors import ServiceFailed
 from upstream.serial import Json
-from upstream.workflows.decide import decision_on
+from upstream.workflows.authorization import decision_on, for_recovery
 from upstream.workflows.plans import history_of, load_plan
 from upstream.workflows.projection import Measurement, is_scored, measure
 from upstream.workspace import Workspace
@@ -35,6 +35,7 @@ class Applied:
     """The latest for each approved change, including those from an earlier, interrupted run."""
     outage: str | None = None
     """Set where an outside service failed. Applying again goes on from the receipts."""
+    verdicts: tuple[Verdict, ...] = ()
 
 
 @dataclass
@@ -56,18 +57,25 @@ def apply(workspace: Workspace, plan_name: str) -> Applied:
         log = Logbook(Journal(workspace.state), plan.id)
         decision = decision_on(workspace, plan, log.history)
         if not decision.authorized:
-            log.commit([Conclusion(plan=plan.id, status="refused", reasons=tuple(decision.reasons))])
-            return Applied(plan.id, "refused", decision.reasons, [REASONS[code] for code in decision.reasons])
+            reasons, verdicts = decision.reasons, decision.verdicts
+            log.commit(
+                [Conclusion(plan=plan.id, status="refused", reasons=tuple(reasons), verdicts=verdicts)]
+            )
+            return Applied(plan.id, "refused", reasons, decision.messages, verdicts=verdicts)
+        # Receipts name only those whose word the gate took.
+        log.history.approvals.update(decision.attestations)
         if log.history.is_finished and (before := log.history.conclusion):
             messages = [REASONS["already_applied"]]
             scores = plan.score_before, before.score_projected, before.score_measured
             return Applied(plan.id, before.status, ["already_applied"], messages, *scores)
         workspace.state.put(IN_FLIGHT, plan.id, {})
-        writer = Writer(workspace.catalog, workspace.effectors, log)
+        writer = Writer(
+            workspace.catalog, workspace.effectors, log, trust_journal=not workspace.spec.approvers
+        )
         writer.write(decision.changes, lambda condition: _test(workspace, condition), workspace.progress)
         if writer.outage is None:
             workspace.state.delete(IN_FLIGHT, [plan.id])
-        applied = _conclude(workspace, plan, decision.changes, log, writer.outage)
+        applied = _conclude(workspace, plan, decision, log, writer.outage)
         return replace(applied, outage=str(writer.failure)) if writer.failure else applied
 
 
@@ -97,7 +105,10 @@ def settle_interrupted(workspace: Workspace) -> None:
     for id in workspace.state.keys(IN_FLIGHT):
         plan = load_plan(workspace, id)
         if plan.catalog == workspace.catalog.identity:
-            Writer(workspace.catalog, workspace.effectors, Logbook(Journal(workspace.state), id)).settle(plan)
+            log = Logbook(Journal(workspace.state), id)
+            Writer(workspace.catalog, workspace.effectors, log).settle(
+                for_recovery(workspace, plan, log.history)
+            )
             workspace.state.delete(IN_FLIGHT, [id])
 
 
@@ -109,9 +120,9 @@ def _test(workspace: Workspace, condition: Condition) -> Json | None:
 
 
 def _conclude(
-    workspace: Workspace, plan: Plan, changes: list[Change], log: Logbook, outage: ServiceFailed | None
+    workspace: Workspace, plan: Plan, decision: Decision, log: Logbook, outage: ServiceFailed | None
 ) -> Applied:
-    history = log.history
+    history, changes = log.history, decision.changes
     result = Measurement(plan.score_projected, None, [])
     if is_scored(plan) and outage is None:
         try:
@@ -130,6 +141,7 @@ def _conclude(
         differences=result.differences,
         receipts=[history.receipts[change.id] for change in changes if change.id in history.receipts],
         outage=outage and str(outage),
+        verdicts=decision.verdicts,
     )
     last = history.conclusion
     has_news = last is None or any(receipt.seq > last.seq for receipt in applied.receipts)
@@ -142,6 +154,7 @@ def _conclude(
             score_projected=result.projected,
             score_measured=result.measured,
             differences=tuple(result.differences),
+            verdicts=decision.verdicts,
         )
         log.commit([conclusion])
     return applied

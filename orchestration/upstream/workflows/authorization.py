@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from upstream import clock
-from upstream.changes.approvals import Approvals
+from upstream.changes.approvals import Approvals, is_genuine
 from upstream.changes.entries import Attestation, Verdict
 from upstream.changes.history import History
 from upstream.changes.plan import Plan, is_intact
@@ -55,6 +55,18 @@ def genuine_approvals(workspace: Workspace, plan: Plan, history: History) -> dic
     if not is_intact(plan.model_dump(mode="json")):
         return {change.id: [] for change in plan.changes}
     return Approvals(plan, history, workspace.spec, standing_key(workspace)).genuine
+
+
+def for_recovery(workspace: Workspace, plan: Plan, history: History) -> Plan:
+    """Recovery passes no gate, and its one write is a change's run results. Those too need an approval."""
+    spec, key = workspace.spec, standing_key(workspace)
+    if not spec.approvers:
+        return plan
+    is_whole = is_intact(plan.model_dump(mode="json"))
+    given = (each for each in history.attestations if is_whole and each.fingerprint == plan.fingerprint)
+    approved = {id for each in given if is_genuine(each, spec, key) for id in each.changes}
+    changes = (c if c.id in approved else c.model_copy(update={"events": ()}) for c in plan.changes)
+    return plan.model_copy(update={"changes": tuple(changes)})
 
 
 def check(workspace: Workspace, document: Json) -> Trial:

@@ -16,14 +16,14 @@ from upstream.changes.policy import REASONS
 from upstream.changes.signatures import from_token, public_key_of, signed, to_token
 from upstream.errors import BadInput, did_you_mean
 from upstream.text import count, listing
-from upstream.workflows.authorization import Trial, check, decision_on, genuine_approvals
+from upstream.workflows.authorization import Trial, check, genuine_approvals
 from upstream.workflows.plans import approval_expiry, history_of, load_plan
 from upstream.workflows.projection import expect, is_scored, project
 from upstream.workflows.score import scorecard
 from upstream.workflows.teams import stakes_of
 from upstream.workspace import Workspace
 
-__all__ = ["Ruling", "Signature", "Trial", "approve", "check", "decider", "decision_on", "reject", "sign"]
+__all__ = ["Ruling", "Signature", "Trial", "approve", "check", "decider", "reject", "sign"]
 
 CLOCK_SKEW = timedelta(minutes=10)
 MAX_NAME = 200

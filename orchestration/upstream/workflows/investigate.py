@@ -29,6 +29,8 @@ from upstream.sql.facts import ROWS, Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
 from upstream.workflows.plans import propose
+from upstream.workflows.profiles import personal_columns
+from upstream.workflows.respond import respond
 from upstream.workflows.snapshot import extend, snapshot
 from upstream.workspace import Workspace
 
@@ -94,6 +96,7 @@ def investigate(
     if report.cause:
         _plan_incident(workspace, estate, report, report.cause)
     casefiles.save(workspace.state, report)
+    respond(workspace, report)
     return report
 
 
@@ -164,7 +167,7 @@ def _with_warehouse(
         Forensics(warehouse, policy.max_forensic_queries, spending),
         Profiles(workspace.state),
         policy,
-        personal=[Column(key, name) for key, asset in assets.items() for name in asset.personal_columns],
+        personal=personal_columns(estate, graph),
         catalog_columns={
             key: {name: column.field.native_type for name, column in asset.columns.items()}
             for key, asset in assets.items()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from upstream import clock
@@ -25,6 +25,7 @@ from upstream.sql.lineage import Lineage
 from upstream.text import count
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.plans import propose
+from upstream.workflows.respond import Response, respond
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
@@ -48,6 +49,8 @@ class Monitored:
     """The plan that carries this run's news to the catalog."""
     plan_status: str | None = None
     """`proposed` until someone approves it; otherwise how applying it under a standing approval went."""
+    responses: list[Response] = field(default_factory=list)
+    """Who was told of each incident that the spec routes."""
 
 
 def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool = False) -> Monitored:
@@ -81,6 +84,7 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
         view = Monitored(as_of, len(watch.nodes), watch.forensics.spent, *counts, checks, incidents, opened)
         if not accept:
             _publish(workspace, estate, view)
+        view.responses = respond(workspace).responses
     return view
 
 

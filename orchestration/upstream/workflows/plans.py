@@ -16,10 +16,11 @@ from upstream import clock
 from upstream.changes.entries import Attestation, Entry, Proposed
 from upstream.changes.history import History, Status
 from upstream.changes.journal import Journal
+from upstream.changes.kinds import is_preapproved
 from upstream.changes.plan import ID_LENGTH, Change, Plan, Purpose, seal
-from upstream.changes.policy import is_preapproved
 from upstream.errors import BadInput
 from upstream.text import listing
+from upstream.workflows.standing import vouched
 from upstream.workspace import Workspace
 
 PLANS = "plans"
@@ -134,16 +135,15 @@ def _standing_approval(workspace: Workspace, plan: Plan) -> list[Attestation]:
     held = {change.id for change in plan.dependants(others)}
     if not (covered := tuple(change.id for change in plan.changes if change.id not in held)):
         return []
-    return [
-        Attestation(
-            plan=plan.id,
-            fingerprint=plan.fingerprint,
-            changes=covered,
-            by="policies.preapproved",
-            identity="standing",
-            expires_at=approval_expiry(workspace),
-        )
-    ]
+    attestation = Attestation(
+        plan=plan.id,
+        fingerprint=plan.fingerprint,
+        changes=covered,
+        by="policies.preapproved",
+        identity="standing",
+        expires_at=approval_expiry(workspace),
+    )
+    return [vouched(workspace, attestation)]
 
 
 def _resolve(workspace: Workspace, name: str) -> str:

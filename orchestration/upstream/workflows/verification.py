@@ -16,6 +16,7 @@ from upstream.conformance.fixes import Grounds, NeedsPerson
 from upstream.conformance.fixes.owners import fix_owner
 from upstream.errors import ServiceFailed
 from upstream.estate import Facet
+from upstream.incidents.casefiles import REPORTS
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Relation
 from upstream.workflows.plans import PLANS, history_of
@@ -75,8 +76,12 @@ class _Sources:
     def _was_written(self, change: Change, _: Evidence) -> bool | None:
         return change.slot in self._slots_written if self._plan.purpose == "undo" else None
 
-    def _is_as_investigated(self, _: Change, __: Evidence) -> bool | None:
-        return None
+    def _is_as_investigated(self, _: Change, fact: Evidence) -> bool | None:
+        """Compares with the stored report. The investigation's queries are not run again."""
+        if not isinstance(id := fact.measured.get("investigation"), str):
+            return None
+        report = self._workspace.state.get(REPORTS, id)
+        return report is not None and fact.measured.get("confidence") in (None, report["confidence"])
 
     def _node(self, change: Change) -> Node | None:
         asset = self._grounds.estate.asset(change.urn) if self._workspace.dbt else None

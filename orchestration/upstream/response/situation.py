@@ -1,0 +1,43 @@
+"""What is known of an incident at one moment, whoever found it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from upstream.changes.plan import Evidence
+from upstream.serial import digest
+
+Stage = Literal["detected", "investigated", "recovered", "resolved"]
+
+
+class Fact(BaseModel):
+    statement: str
+    source: str
+
+
+class Situation(BaseModel):
+    stage: Stage
+    title: str
+    urn: str
+    """The asset where the trouble starts, as far as is known. Its owners and tier decide the route."""
+    name: str
+    symptom: str
+    cause: str | None = None
+    """Only one that was proven."""
+    confidence: float = 0.0
+    facts: list[Fact] = []
+    unknowns: list[str] = []
+    next_checks: list[str] = []
+    evidence: Evidence
+    """What a message about it rests on."""
+    impact: list[str] = []
+    """The names of the assets downstream, nearest first."""
+    owners: list[str] = []
+    tier: str | None = None
+    criticality: int = 1
+    runbook: str | None = None
+
+    @property
+    def step(self) -> str:
+        """Names this news, so that it is told once. Finding the same cause again is no news."""
+        return f"finding-{digest(self.cause)[:8]}" if self.stage == "investigated" else self.stage

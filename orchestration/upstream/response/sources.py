@@ -1,0 +1,77 @@
+"""Situations from the monitors' alerts and from investigations."""
+
+from upstream.changes.plan import Evidence
+from upstream.incidents.monitors.alerts import Alert
+from upstream.incidents.report import Report
+from upstream.incidents.wording import headline
+from upstream.response.situation import Fact, Situation
+from upstream.text import count, shorten
+
+MAX_FACTS = 12
+
+
+def from_alert(alert: Alert) -> Situation:
+    monitor = f"the {alert.monitor.replace('_', ' ')} monitor, {alert.opened_at:%Y-%m-%d %H:%M} UTC"
+    facts = [Fact(statement=alert.reason, source=monitor)]
+    if others := len(alert.covers) - 1:
+        facts.append(Fact(statement=f"{count(others, 'more table')} failed with it.", source="the monitors"))
+    return Situation(
+        stage="detected",
+        title=f"{alert.monitor.replace('_', ' ').capitalize()} failure in {alert.table}",
+        urn=alert.urn,
+        name=alert.table,
+        symptom=alert.reason,
+        facts=facts,
+        unknowns=["The cause. Nothing has been investigated yet."],
+        next_checks=[
+            *(
+                [f"Look at the last runs of the job that loads {alert.table}."]
+                * (alert.monitor == "freshness")
+            ),
+            f"Run `upstream investigate --asset {alert.table}`.",
+        ],
+        evidence=Evidence(source="monitor", statement=f"{alert.table}: {alert.reason}"),
+    )
+
+
+def from_report(report: Report) -> Situation:
+    cause = report.cause if report.verdict == "cause_found" else None
+    place = cause or report.symptom
+    open_questions = [
+        f"Whether it is {headline(each)}: {each.reason}"
+        for each in report.hypotheses
+        if each.status in ("untested", "unproven")
+    ]
+    repair = [f"Run `upstream repair {report.id}`."] if cause else []
+    return Situation(
+        stage="investigated",
+        title=f"Data incident in {place.label}",
+        urn=place.urn,
+        name=place.name,
+        symptom=report.symptom.summary,
+        cause=headline(cause) if cause else None,
+        confidence=report.confidence if cause else 0.0,
+        facts=[Fact(statement=report.summary, source=f"investigation {report.id}"), *_cited(report)],
+        unknowns=[*([] if cause else ["The cause. None was proven."]), *open_questions, *report.caveats],
+        next_checks=[*filter(None, [report.next_probe]), *repair, f"Read `upstream incidents {report.id}`."],
+        evidence=Evidence(
+            source="investigation",
+            statement=report.summary,
+            measured={"investigation": report.id, "confidence": report.confidence},
+        ),
+        impact=[each.name for each in report.affected if each.depth],
+    )
+
+
+def _cited(report: Report) -> list[Fact]:
+    """The evidence behind the symptom and the proven cause. The report has the rest."""
+    proven = [id for each in report.hypotheses if each.status == "proven" for id in each.evidence]
+    wanted = {*report.symptom.evidence, *proven, *(report.frontier.evidence if report.frontier else ())}
+    return [
+        Fact(
+            statement=shorten(f"{each.subject}: {each.result}", 500),
+            source=f"{each.kind} {each.id} of {report.id}, {each.at:%Y-%m-%d %H:%M} UTC",
+        )
+        for each in report.evidence
+        if each.id in wanted
+    ][:MAX_FACTS]
