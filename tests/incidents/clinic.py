@@ -34,7 +34,8 @@ create table visits as
         ['asthma', 'gout', 'eczema'][1 + n % 3] as diagnosis
     from range(70 * 60) t(n) where luck(n, 'k') < case when n // 60 % 7 < 5 then 0.85 else 0.4 end;
 create table charges as
-    select visit_id + 50000 as charge_id, visit_id, ['acme', 'zenith', 'cash'][1 + floor(luck(visit_id, 'p') * 3)::int] as payer,
+    select visit_id + 50000 as charge_id, visit_id,
+        ['acme', 'zenith', 'cash'][1 + floor(luck(visit_id, 'p') * 3)::int] as payer,
         round(exp(3.5 + luck(visit_id, 'a') + luck(visit_id, 'b')), 2) as fee
     from visits;
 """
@@ -43,7 +44,8 @@ MODELS = {
     "stg_visits": ("view", "select * from {visits} where status = 'done'"),
     "billed": (
         "ephemeral",
-        """select v.visit_id, v.seen_at::date as day, r.wing, v.diagnosis, try_cast(c.fee as double) * r.surcharge as billed
+        """select v.visit_id, v.seen_at::date as day, r.wing, v.diagnosis,
+            try_cast(c.fee as double) * r.surcharge as billed
         from {stg_visits} v join {charges} c on c.visit_id = v.visit_id join {rooms} r on r.room_code = v.room_code""",
     ),
     "daily_takings": (

@@ -5,9 +5,11 @@ import pytest
 from tests.incidents.clinic import LATE, LATE_VISIT, ONSET
 
 CLONE = """
-    insert into charges select charge_id + 900000, visit_id + 900000, {payer}, round(exp(3.5 + luck(visit_id, 'x') + luck(visit_id, 'y')), 2)
+    insert into charges select charge_id + 900000, visit_id + 900000, {payer},
+        round(exp(3.5 + luck(visit_id, 'x') + luck(visit_id, 'y')), 2)
         from charges where {late_visit};
-    insert into visits select visit_id + 900000, room_code, seen_at + to_seconds(1 + visit_id % 50), {route}, status, diagnosis
+    insert into visits select visit_id + 900000, room_code, seen_at + to_seconds(1 + visit_id % 50),
+        {route}, status, diagnosis
         from visits where {late}
 """
 
@@ -25,7 +27,8 @@ RECENT = {
     ),
     "thousands": (f"update charges set fee = fee / 1000 where {LATE_VISIT}", "unit_change", "charges.fee"),
     "cents in a parent's cohort": (
-        f"update charges set fee = fee * 100 where visit_id in (select visit_id from visits where {LATE} and route = 'booked')",
+        f"update charges set fee = fee * 100 where visit_id in "
+        f"(select visit_id from visits where {LATE} and route = 'booked')",
         "unit_change",
         "charges.fee",
     ),
@@ -123,7 +126,8 @@ HEALTHY = {
     "new market": more_business(payer="'newco'", route="'video'"),
     "price rise": f"update charges set fee = fee * 1.3 where {LATE_VISIT}",
     "one payer doubles its prices": f"update charges set fee = fee * 2 where payer = 'acme' and {LATE_VISIT}",
-    "slump": f"delete from charges where visit_id % 2 = 0 and {LATE_VISIT}; delete from visits where visit_id % 2 = 0 and {LATE}",
+    "slump": f"delete from charges where visit_id % 2 = 0 and {LATE_VISIT}; "
+    f"delete from visits where visit_id % 2 = 0 and {LATE}",
     "lookup edit": "update rooms set surcharge = surcharge * 1.5 where wing = 'north'",
 }
 MEMORIES = ("profiled", "nightly", "none", "profiled again")

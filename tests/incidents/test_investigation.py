@@ -92,3 +92,12 @@ def test_an_older_file_is_compiled_by_carrying_its_differences_over(clinic):
     since = f"where seen_at > '{date(2021, 1, 1)}'"
     assert compiled_revision(graph, node, f"{raw} {since}").compiled == f'select * from "db"."visits" {since}'
     assert compiled_revision(graph, node, f"{raw} {{{{ my_macro() }}}}") is None
+
+
+def test_rows_that_are_only_young_are_no_null_surge(clinic):
+    clinic.run(
+        "update charges set fee = null where visit_id in "
+        "(select visit_id from visits where seen_at + to_days((visit_id % 8)::int) > '2021-04-12')"
+    )
+    clinic.sync()
+    assert clinic.ask().cause is None

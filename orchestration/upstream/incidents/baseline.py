@@ -71,8 +71,9 @@ def expect(days: Days, values: Values, wanted: Days) -> Expectation | None:
     slope = _trend(days, plain)
     level = np.median(plain - slope * (days - days[-1]))
     spread = _spread(plain - level - slope * (days - days[-1]))
-    # A short history understates its own noise.
-    spread = max(spread * (1 + 4 / len(days)), MIN_NOISE_SHARE * abs(level))
+    # A short history understates its own noise, the more so with weekdays fitted to it.
+    fitted = 4 if (season == 1).all() else 10
+    spread = max(spread * (1 + fitted / len(days)), MIN_NOISE_SHARE * abs(level))
     value = (level + slope * (wanted - days[-1])) * wanted_season
     return Expectation(value, spread * np.maximum(wanted_season, np.sqrt(wanted_season)))
 

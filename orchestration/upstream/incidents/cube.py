@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -74,6 +75,11 @@ class Cube:
         for old, new in enumerate(slots):
             cells[:, new] += self.cells[:, old]
         return Cube(days, self.scopes, self.stats, cells)
+
+    def without(self, columns: Collection[str]) -> "Cube":
+        """With no cohorts of these columns."""
+        kept = [at for at, scope in enumerate(self.scopes) if scope.column not in columns]
+        return Cube(self.days, [self.scopes[at] for at in kept], self.stats, self.cells[kept])
 
     def to_json(self) -> Json:
         packed = zlib.compress(self.cells.astype("<f8").transpose(2, 0, 1).tobytes(), 1)

@@ -87,6 +87,7 @@ def compiled_revision(graph: Graph, node: Node, old_raw: str) -> Code | None:
         return None
     blocks = SequenceMatcher(None, new, compiled, autojunk=False).get_matching_blocks()
     place = {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+    place[len(new)] = len(compiled)
     parents = set(node.parents)
     changes = SequenceMatcher(None, new, old, autojunk=False).get_opcodes()
     for tag, start, end, old_start, old_end in reversed(changes):

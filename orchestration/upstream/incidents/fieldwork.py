@@ -77,10 +77,17 @@ class Fieldwork:
         if self.unexamined:
             self.caveats.append(f"Not examined: {listing([nodes[key].name for key in self.unexamined])}.")
 
+    def stored(self, profile: Profile | None, key: str) -> Measured | None:
+        """A table as a profile has it, less the cohorts of columns that were tagged as personal since."""
+        if profile is None or (table := self.setting.profiles.table(profile, key)) is None:
+            return None
+        personal = [name for name in table.layout.cohorts if self.privacy.covers(Column(key, name))]
+        return replace(table, cube=table.cube.without(personal)) if personal else table
+
     def scene(self, reference: Profile | None) -> Scene:
         setting = self.setting
         edits = self._edits(reference)
-        stored = {key: reference and setting.profiles.table(reference, key) for key in self.sources}
+        stored = {key: self.stored(reference, key) for key in self.sources}
         former = {key: self._former_columns(key, stored[key]) for key in self.sources}
         schemas = self._with_former_columns(former)
         lineage = self.lineage if schemas == setting.schemas else Lineage(setting.graph, schemas)

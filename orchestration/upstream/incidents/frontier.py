@@ -117,7 +117,7 @@ def in_models(
             cube, evidence = measure(
                 forensics, f"Measure {node.name}", table_sql, figure.layout, in_depth=False
             )
-            series = figure.series(cube, reference and profiles.table(reference, key), around)[0]
+            series = figure.series(cube, profiles.table(reference, key) if reference else None, around)[0]
             if series.deviates:
                 column_name = column_of(series)
                 text = describe(series, privacy.covers(Column(key, column_name or "")))

@@ -86,6 +86,8 @@ def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status,
     matters = trial.share is None or trial.reach >= MIN_REACH or (is_faint and trial.effect >= CLEAR_EFFECT)
     if trial.hypothesis.invariant and matters:
         return "proven", f"breaks a rule that always held, and {moves}"
+    if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
+        return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 

@@ -70,7 +70,7 @@ def _last_day(field: Fieldwork) -> int:
 def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Family]) -> Pass:
     setting, scene = field.setting, field.scene(reference)
     around = Circumstances(_growth(scene), _last_day(field))
-    stored = reference and setting.profiles.table(reference, field.target.node.unique_id)
+    stored = field.stored(reference, field.target.node.unique_id)
     through = max([*scene.overdue.values(), _should_reach(field, scene, stored)])
     series = field.figure.series(field.cube, stored, around, through) if field.cube else []
     graph = with_former_parents(setting.graph, scene.edits)

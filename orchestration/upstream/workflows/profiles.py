@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from upstream.errors import ServiceFailed
+from upstream.estate import Estate, Facet
 from upstream.incidents.forensics import Forensics
 from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profiles, take_profile
+from upstream.ports.dbt import Graph
+from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
+from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
 
@@ -16,15 +21,30 @@ class Profiled:
     """The tables and views that exist, and could not be read."""
 
 
+def personal_columns(estate: Estate, graph: Graph) -> list[Column]:
+    """The project's columns that the catalog tags as personal data."""
+    assets = {key: asset for key, node in graph.nodes.items() if (asset := estate.asset(node.urn))}
+    return [Column(key, name) for key, asset in assets.items() for name in asset.personal_columns]
+
+
+def _tagged_as_personal(workspace: Workspace, graph: Graph) -> list[Column]:
+    try:
+        return personal_columns(snapshot(workspace, (Facet.COLUMNS, Facet.TAGS, Facet.TERMS)), graph)
+    except ServiceFailed:
+        # dbt's tags still hold, and an investigation asks the catalog again before it reports anything.
+        return []
+
+
 def record_profiles(workspace: Workspace) -> Profiled:
     """Stores a profile of every source and model. With no warehouse there is nothing to profile."""
     if workspace.dbt is None or (warehouse := workspace.warehouse) is None:
         return Profiled()
     graph = workspace.dbt.graph()
+    personal = _tagged_as_personal(workspace, graph)
     with warehouse.held():
         schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
         lineage = Lineage(graph, schemas)
-        privacy, profiles = Privacy(lineage), Profiles(workspace.state)
+        privacy, profiles = Privacy(lineage, personal), Profiles(workspace.state)
         profile = take_profile(Forensics(warehouse), lineage, schemas, privacy, profiles, workspace.progress)
     stored = [node for node in graph.nodes.values() if node.relation in schemas]
     return Profiled(

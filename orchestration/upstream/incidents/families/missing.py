@@ -72,7 +72,8 @@ def _never_came(table: Table) -> Iterator[Gap]:
         for is_empty, run in groupby(range(start, end), key=lambda position: not rows[position]):
             positions = list(run)
             span = Span(positions[0], positions[-1])
-            could_surprise = rows[1 : span.first].mean() * len(positions) >= MIN_SURPRISE / 2
+            past = rows[1 : span.first]
+            could_surprise = past.mean() * len(positions) >= MIN_SURPRISE / 2 or past.all()
             if is_empty and could_surprise and (scope == WHOLE or span.sum(everything)):
                 yield from _gap(table, scope, span)
 
@@ -85,7 +86,13 @@ def _gap(table: Table, scope: Scope, span: Span) -> Iterator[Gap]:
     usual, due = expected.value[: len(past)], expected.value[len(past) :]
     # A table that takes a day off now and then is not judged by its row count.
     days_off = ((past == 0) & (usual > 0)).sum() / max((usual > 0).sum(), 1)
-    surprise = min(due.sum(), -math.log(days_off) * (due > 0).sum() if days_off else math.inf)
+    periods = (due > 0).sum()
+    if days_off:
+        surprise = min(due.sum(), -math.log(days_off) * periods)
+    else:
+        # A rate table has the same rows every day, so there one missing row is no chance.
+        is_clockwork = len(past) >= 14 and periods and len(set(past[past > 0])) == 1
+        surprise = max(due.sum(), math.log(len(past)) * periods, BEYOND_DOUBT * is_clockwork)
     if surprise >= MIN_SURPRISE:
         yield Gap(float(due.sum()), scope, span, float(surprise))
 

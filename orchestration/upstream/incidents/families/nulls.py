@@ -20,6 +20,8 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
             found = [surge for surge in surges(table, f"nulls:{column}") if surge.scope.column != column]
             tested = scene.fails(table, column, "not_null")
             if surge := narrowest(table, found):
+                if not table.then and not tested and _may_be_young(table, column, surge):
+                    continue
                 broke_a_rule = surge.usual < NEVER or surge.share > surge.usual + CLEAR_RISE or tested
                 invariant = broke_a_rule and not _comes_with_a_new_cohort(table, column, surge)
             elif surge := _with_no_past(table, column, tested):
@@ -39,11 +41,26 @@ def _with_no_past(table: Table, column: str, tested: bool) -> Surge | None:
 
 
 def _comes_with_a_new_cohort(table: Table, column: str, surge: Surge) -> bool:
-    return any(
-        table.now.total(f"nulls:{column}", scope) >= 0.9 * surge.excess and table.is_new(scope, surge.span)
-        for scope in table.now.scopes
-        if scope.value is not None
+    for other in table.layout.cohorts:
+        new = [s for s in table.now.cohorts(other) if s.value is not None and table.is_new(s, surge.span)]
+        if sum(table.now.total(f"nulls:{column}", scope) for scope in new) >= 0.9 * surge.excess:
+            return True
+    return False
+
+
+def _may_be_young(table: Table, column: str, surge: Surge) -> bool:
+    """The newest rows may only be unfinished, like orders not yet delivered. That sets in gradually."""
+    first, last = surge.span
+    if table.until(surge.span, surge.scope):
+        return False
+    third = (last - first + 1) // 3
+    nulls, rows = (table.now.get(stat, surge.scope) for stat in (f"nulls:{column}", "rows"))
+    early, late = (
+        part.sum(nulls) / max(part.sum(rows), 1)
+        for part in (Span(first, first + third - 1), Span(last - third + 1, last))
     )
+    is_later_stage = table.layout.roles[column] == "time"
+    return is_later_stage or early < late / 2 or _comes_with_a_new_cohort(table, column, surge)
 
 
 def _renamed(table: Table, column: str, surge: Surge) -> Hypothesis | None:
