@@ -1,4 +1,6 @@
+import math
 from collections import Counter
+from itertools import chain
 from random import Random
 
 import pytest
@@ -64,12 +66,19 @@ def test_a_real_change_in_the_business_leaves_keys_unique_and_matched(subject, c
 
 
 def contents(db, nodes):
-    rounded = "select columns(*)::varchar.regexp_replace('(\\.\\d{2})\\d+', '\\1')"
+    """Each table's cells, row after row."""
+    tables = {n.name: quoting.table(n.relation) for n in nodes.values() if n.materialized != "ephemeral"}
     return {
-        node.name: Counter(db.execute(f"{rounded} from {quoting.table(node.relation)}").fetchall())
-        for node in nodes.values()
-        if node.materialized != "ephemeral"
+        name: list(chain.from_iterable(db.execute(f"from {table} order by all").fetchall()))
+        for name, table in tables.items()
     }
+
+
+def same(cells, others):
+    """Sums of floats differ in their last digits from one build to the next."""
+    return len(cells) == len(others) and all(
+        a == b or (isinstance(a, float) and math.isclose(a, b)) for a, b in zip(cells, others, strict=True)
+    )
 
 
 def test_rebuilding_from_compiled_sql_equals_a_real_dbt_build(sandbox, bench, stage):
@@ -87,5 +96,8 @@ def test_rebuilding_from_compiled_sql_equals_a_real_dbt_build(sandbox, bench, st
         db.rollback()
     DbtProject(stage, stage.with_name("dbt")).build("--full-refresh", "--exclude-resource-types", "test")
     with connect(warehouse) as db:
-        assert contents(db, subject.nodes) == rebuilt
-    assert all(rebuilt[name] != unbroken[name] for name in ("depots", "shipment_ledger", "depot_throughput"))
+        built = contents(db, subject.nodes)
+    assert [name for name in built if not same(built[name], rebuilt[name])] == []
+    assert not any(
+        same(rebuilt[name], unbroken[name]) for name in ("depots", "shipment_ledger", "depot_throughput")
+    )

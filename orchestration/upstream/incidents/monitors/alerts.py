@@ -106,7 +106,9 @@ def _opened(graph: Graph, found: Group, by_table: dict[str, list[Check]], at: da
     root = graph.nodes[found.root]
     first = by_table[found.root if found.root in by_table else found.members[0]][0]
     id = digest([root.unique_id, at])[:12]
-    start = _symptom(failure for member in reversed(found.members) for failure in by_table[member]) or first
+    # A table below two causes may fail for the other one. What began on the same day is this one's.
+    below = (failure for member in reversed(found.members) for failure in by_table[member])
+    start = _symptom(f for f in below if first.since is None or f.since == first.since) or first
     return Alert(
         id=id,
         incident=own_urn("incident", id),

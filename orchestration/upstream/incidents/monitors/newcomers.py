@@ -15,8 +15,6 @@ from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 MIN_BASELINE_ROWS = 20
 COHORT_KEEPS = 0.6
 """A cohort fails when it keeps less than this of its usual share."""
-MATURING_DAYS = 7
-"""New rows are often not complete: an order is delivered later, and a payment refunded."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,10 @@ class Newcomers:
         if self.earlier and self.earlier.has(ratio.top):
             for then in self._at_that_age(ratio.parts(self.earlier, scopes), new, usual):
                 odd &= ratio.matters(now, then)
-        elif ratio.facing:
-            odd &= self._is_mature(new) | (usual < 0.01)
+                if ratio.kind == "share":
+                    odd &= ~ratio.matters(then, usual) | self._differ(now, then, size)
+        elif ratio.fills_later:
+            return
         for scope, start in _strongest(odd, scores):
             since = int(periods.cube.days[new][start])
             words = ratio.describe(now[scope, start], usual[scope, 0], among(scopes[scope]))
@@ -79,6 +79,7 @@ class Newcomers:
         if self.earlier:
             for then in self._at_that_age(_cohort_parts(self.earlier, scopes), new, usual):
                 odd &= now < COHORT_KEEPS * then
+                odd &= (then >= COHORT_KEEPS * usual) | self._differ(now, then, size)
         for scope, start in _strongest(odd, scores):
             since = int(periods.cube.days[new][start])
             reason = (
@@ -86,6 +87,10 @@ class Newcomers:
                 f"against a usual {usual[scope, 0]:.1%}, since {day(since)}"
             )
             yield Anomaly("distribution", reason, scopes[scope].column, since)
+
+    def _differ(self, now: Values, then: Values, size: Values) -> Mask:
+        """Whether two shares, each from about `size` rows, are further apart than chance allows."""
+        return np.asarray(_surprise(now, size / 2, then, size) >= self.sigmas)
 
     def _by_weekday(self, past: Mask) -> list[Mask]:
         """Working days and weekends apart, where the table has rows on them."""
@@ -115,14 +120,11 @@ class Newcomers:
         """
         assert self.earlier
         top, bottom = earlier
-        ages = self.periods.cube.days[new].max() - self.periods.cube.days[new]
+        cube = self.periods.cube
+        ages = cube.days[new & (cube.get("rows") > 0)].max(initial=0) - cube.days[new]
         then = self.earlier.last_day - self.earlier.days[:, None]
         spans = [(then >= 0) & (then <= ages + more) for more in (0, 1)]
         return [np.where(bottom @ span > 0, divide(top @ span, bottom @ span), usual) for span in spans]
-
-    def _is_mature(self, new: Mask) -> Mask:
-        days = self.periods.cube.days[new]
-        return np.asarray(days.max() - days >= 2 * MATURING_DAYS)
 
 
 def _cohort_parts(cube: Cube, scopes: list[Scope]) -> tuple[Values, Values]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -29,6 +29,8 @@ class Ratio:
     top: str
     bottom: tuple[str, ...] = ("rows",)
     facing: str | None = None
+    fills_later: bool = False
+    """Whether new rows are expected to differ, as new customers have no orders yet."""
 
     def parts(self, cube: Cube, scopes: list[Scope]) -> tuple[Values, Values]:
         """The numerator and the denominator, by scope and day."""
@@ -67,9 +69,8 @@ def ratios(layout: Layout, cube: Cube) -> Iterator[Ratio]:
         ]
     for link in layout.links:
         subject = f"The share of {link.column} with no match in {link.other_relation.name}"
-        every.append(
-            Ratio("distribution", subject, link.column, "share", f"unmatched:{link.name}", facing=link.other)
-        )
+        unmatched = Ratio("distribution", subject, link.column, "share", f"unmatched:{link.name}")
+        every.append(replace(unmatched, facing=link.other, fills_later=not link.to_parent))
     if layout.clock and not layout.clock.via:
         column = layout.clock.column
         every += [

@@ -8,12 +8,13 @@ from upstream.incidents import baseline
 from upstream.incidents.baseline import Mask
 from upstream.incidents.cube import UNDATED, WHOLE, Cube, dated
 from upstream.incidents.monitors.checks import Anomaly, among, figure
-from upstream.incidents.monitors.newcomers import MATURING_DAYS
 from upstream.incidents.monitors.periods import finished_by
 from upstream.incidents.monitors.ratios import SMALLEST_FACTOR, divide, matrix, ratios
 from upstream.incidents.profiles import Measured
 from upstream.text import count
 
+MATURING_DAYS = 7
+"""New rows are often not final: an order is delivered later, and a payment refunded."""
 SETTLED_TOLERANCE = 0.03
 """How far the totals of old periods may move, as late corrections come in."""
 MOST_ROWS_LOST = 0.05
