@@ -69,22 +69,26 @@ class Repository:
         except GitRefused:
             return commit
 
-    def export(self, commit: str, folder: Path, destination: Path) -> bool:
-        """Writes `folder` as it was at `commit`. False if git did not hold it then."""
-        if not folder.is_relative_to(self.root):
+    def export(self, commit: str, path: Path, destination: Path) -> bool:
+        """Writes a folder or a file as it was at `commit`. False if git did not hold it then."""
+        if not path.is_relative_to(self.root):
             return False
-        inside = folder.relative_to(self.root).as_posix()
-        tree = f"{commit}:{'' if inside == '.' else inside}"
+        inside = path.relative_to(self.root).as_posix()
+        entry = f"{commit}:{'' if inside == '.' else inside}"
         try:
-            git(self.root, "ls-tree", tree)
+            kind = git(self.root, "cat-file", "-t", entry).strip()
         except GitRefused:
             return False
+        if kind == b"blob":
+            destination.write_bytes(git(self.root, "cat-file", "blob", entry))
+        if kind != b"tree":
+            return kind == b"blob"
         destination.mkdir(parents=True, exist_ok=True)
         # Unlike `git archive`, an index of our own does not leave out files marked export-ignore.
         with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
             index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
             plain_git = (*plain, "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
-            git(self.root, *plain_git, "read-tree", tree, env=index)
+            git(self.root, *plain_git, "read-tree", entry, env=index)
             git(self.root, *plain_git, "checkout-index", "-af", f"--prefix={destination}/", env=index)
         return True
