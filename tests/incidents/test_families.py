@@ -123,6 +123,9 @@ EVERYWHERE = {
 HEALTHY = {
     "nothing": "select 1",
     "peak": more_business(),
+    "peak of rows that are alike, each with children of its own": more_business().replace(
+        "1 + visit_id % 50", "0"
+    ),
     "new market": more_business(payer="'newco'", route="'video'"),
     "price rise": f"update charges set fee = fee * 1.3 where {LATE_VISIT}",
     "one payer doubles its prices": f"update charges set fee = fee * 2 where payer = 'acme' and {LATE_VISIT}",

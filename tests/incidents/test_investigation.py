@@ -101,3 +101,14 @@ def test_rows_that_are_only_young_are_no_null_surge(clinic):
     )
     clinic.sync()
     assert clinic.ask().cause is None
+
+
+def test_a_fault_that_empties_the_model_is_judged_by_the_healthy_profile_not_by_an_earlier_fault(clinic):
+    clinic.sync()
+    clinic.run("update visits set route = upper(route)")
+    clinic.sync()
+    clinic.run("update visits set route = lower(route), status = upper(status)")
+    report = clinic.ask()
+    assert report.symptom.summary.startswith("is zero against its stored profile")
+    assert [each.label for each in report.hypotheses] == ["visits.status"]
+    assert report.cause.details.mapping == {"DONE": "done", "NO_SHOW": "no_show"}

@@ -164,6 +164,7 @@ class Fieldwork:
                 self.figure.layout,
                 in_depth=False,
             )
+            forensics.casebook.conclude(evidence, _contents(self.cube, self.figure.layout))
             self.figure_evidence.append(evidence)
         except QueryFailed as error:
             self.failure = str(error)

@@ -3,7 +3,7 @@
 Every hypothesis passes through here, wherever it came from.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +26,7 @@ UNBACKED = 0.6
 """Confidence is multiplied by this with no query result, timeline event or run record behind it."""
 
 Status = Literal["proven", "eliminated", "untested", "unproven"]
+Judged = tuple[Trial, Status, str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Rulin
     """`symptom` is None where the model cannot be built."""
     cited = [trial for trial in trials if trial.hypothesis.evidence]
     judged = sorted(((trial, *_status(trial, symptom, scene)) for trial in cited), key=_rank)
+    judged = list(_distinct(judged))
     proven = [trial for trial, status, _ in judged if status == "proven"]
     rivals = [trial for trial in proven[1:] if _ties(proven[0], trial)]
     findings = []
@@ -60,6 +62,16 @@ def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Rulin
     if not proven or rivals:
         return Ruling(findings, None, [])
     return Ruling(findings, proven[0], _signals(proven[0], findings[1:], scene))
+
+
+def _distinct(judged: Sequence[Judged]) -> Iterator[Judged]:
+    """Two readings of one column's fault are one hypothesis, not rivals. The stronger stands for both."""
+    seen: set[tuple[str, str]] = set()
+    for trial, status, reason in judged:
+        fault = trial.hypothesis.fault
+        if (reading := (fault.label, fault.kind)) not in seen and (fault.label, status) not in seen:
+            yield trial, status, reason
+        seen |= {reading, *([(fault.label, status)] if status == "proven" else [])}
 
 
 def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status, str]:
@@ -101,7 +113,7 @@ def _is_exact(trial: Trial) -> bool:
     return trial.hypothesis.remedy is not None and not trial.hypothesis.remedy.estimated
 
 
-def _rank(judged: tuple[Trial, Status, str]) -> tuple[bool, float]:
+def _rank(judged: Judged) -> tuple[bool, float]:
     """A guess must clearly beat an exact remedy, and a table that borrows its dates yields to its parent."""
     trial, status, _ = judged
     fault = trial.hypothesis.fault

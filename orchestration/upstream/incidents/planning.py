@@ -63,7 +63,8 @@ class Planner:
         if (column := self._clock(unique_id, roles)) is None:
             return layout
         facts, kept = found.columns[column], DAYS_KEPT_APART[size]
-        assert facts.first and facts.last
+        if not (facts.first and facts.last):
+            return replace(layout, clock=Clock(column), daily_from=self.earlier[unique_id].daily_from)
         # A monthly or sparse table keeps as many periods apart as a daily one, within reason.
         days_per_period = min(((facts.last - facts.first).days + 1) / facts.days, 8)
         end = min(facts.last, max(now().date(), facts.first)).toordinal()
@@ -92,7 +93,9 @@ class Planner:
             if roles[column] == "time" and facts.last and not self.privacy.covers(Column(unique_id, column))
         }
         settled = earlier.clock.column if earlier and earlier.clock and not earlier.clock.via else None
-        if settled in candidates and not named_clock(self.lineage, unique_id):
+        # Also with no date left in it, so that a table that a fault has emptied can still be compared.
+        still_serves = settled in candidates or (roles.get(settled or "") == "time" and not candidates)
+        if still_serves and not named_clock(self.lineage, unique_id):
             return settled
         return choose_clock(self.lineage, unique_id, candidates, now().date())
 
@@ -222,9 +225,18 @@ class Planner:
             *(tuple(sorted(columns)) for columns in joined_on.values()),
             tuple(column for column in plain if column not in stamps),
             tuple(column for column in plain if column not in stamps and column not in layout.primary),
+            self._grain(unique_id, layout),
             *(earlier.keys if earlier else ()),
         ]
         return tuple(dict.fromkeys(key for key in keys if key and set(key) <= set(plain)))
+
+    def _grain(self, unique_id: str, layout: Layout) -> tuple[str, ...]:
+        """Of a table like exchange rates, with one row for each day and category."""
+        labels = [column for column in layout.having("label") if column not in layout.primary]
+        if layout.clock is None or not set(labels) <= set(layout.cohorts):
+            return ()
+        is_looked_up = Column(unique_id, layout.clock.column) in self._joined
+        return (layout.clock.column, *labels) if is_looked_up or not layout.primary else ()
 
     def _with_borrowed_clock(self, layout: Layout) -> Layout:
         lenders = [link for link in layout.links if link.to_parent and self._own_layouts[link.other].clock]

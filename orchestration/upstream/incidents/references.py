@@ -20,7 +20,7 @@ RECENT = timedelta(days=7)
 class Comparison:
     profile: Profile
     rewritten: int
-    """How many nodes have other history, columns or SQL than in the profile."""
+    """In how many ways history, columns and SQL are not as the profile has them."""
     grew: bool
     last_day: int
 
@@ -63,29 +63,28 @@ def _compare(
 ) -> Comparison:
     pairs = [(table, stored) for key, table in sources.items() if (stored := profiles.table(profile, key))]
     code = [(graph.nodes[key], stored) for key in models if (stored := profiles.code(profile, key))]
-    rewritten = sum(_is_rewritten(*pair) for pair in pairs) + sum(differs(graph, *pair) for pair in code)
+    rewritten = sum(_differences(*pair) for pair in pairs) + sum(differs(graph, *pair) for pair in code)
     grown = [stored for table, stored in pairs if table.cube.total("rows") != stored.cube.total("rows")]
     return Comparison(profile, rewritten, bool(grown), max((each.cube.last_day for each in grown), default=0))
 
 
-def _is_rewritten(table: Measured, stored: Measured) -> bool:
-    if table.layout.types != stored.layout.types or not same_clock(table.layout, stored.layout):
-        return True
+def _differences(table: Measured, stored: Measured) -> int:
+    """In how many ways the rows that a profile saw are not as it saw them. New rows make no difference."""
+    columns = len(table.layout.types.items() ^ stored.layout.types.items())
+    if not same_clock(table.layout, stored.layout):
+        return columns + 1
     days = periods(table, stored)
     now, then = table.cube.on(days), stored.cube.on(days)
     rows, old_rows = now.get("rows"), then.get("rows")
     closed = (days < then.last_day) & (days != UNDATED)
-    if (rows < old_rows).any() or (rows != old_rows)[closed].any():
-        return True
-    own = [
-        stat
-        for stat in now.stats
-        if then.has(stat) and stat.startswith(("sum:", "hash:", "filled:", "copies:"))
-    ]
+    shared = [stat for stat in now.stats if then.has(stat)]
+    values = [stat for stat in shared if stat.startswith(("sum:", "hash:", "filled:"))]
     same_rows = rows == old_rows
-    gained_copies = any(
-        now.total(s) and not then.total(s) for s in own if s.startswith("copies:") and not now.last_day
-    )
-    return gained_copies or not all(
-        np.allclose(now.get(s)[same_rows], then.get(s)[same_rows], rtol=1e-9) for s in own
+    return (
+        columns
+        + int((rows < old_rows).any())
+        + int((rows > old_rows)[closed].any())
+        + sum(
+            not np.allclose(now.get(stat)[same_rows], then.get(stat)[same_rows], rtol=1e-9) for stat in values
+        )
     )

@@ -26,7 +26,8 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
 def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
     stat = copies_stat(key)
     if not _is_identity(table, key):
-        return _surge_of_twins(table, stat)
+        twins = _surge_of_twins(table, stat)
+        return None if twins and _have_children_of_their_own(table, twins) else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):
         return surge
@@ -46,6 +47,20 @@ def _surge_of_twins(table: Table, stat: str) -> Surge | None:
     if whole and whole.usual < CHANCE_TWINS and whole.share > max(8 * whole.usual, 0.04):
         return narrowest(table, found)
     return None
+
+
+def _have_children_of_their_own(table: Table, twins: Surge) -> bool:
+    """Other tables refer to the new ids, so the rows are real, however alike. A reload brings no children."""
+    for link in table.layout.links:
+        if not link.to_parent and link.column in table.layout.primary:
+            childless, rows = table.now.get(f"unmatched:{link.name}"), table.now.get("rows")
+            before = (
+                table.then.total(f"unmatched:{link.name}") / table.then.total("rows") if table.then else 0
+            )
+            share = twins.span.sum(childless) / twins.span.sum(rows)
+            if share - before < 0.5 * (1 - before) * twins.hits / twins.span.sum(rows):
+                return True
+    return False
 
 
 def _with_no_past(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:

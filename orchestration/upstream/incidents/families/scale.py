@@ -76,10 +76,14 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
                 *_since_profile(table, column),
             ]
             uniform = [(shift, factor) for shift in shifts if (factor := _factor(column, shift))]
-            if uniform:
-                yield _scaled(table, column, *max(uniform, key=lambda found: round(found[0].merit, 3)))
-            whole = [shift for shift in shifts if shift.scope == WHOLE and shift.exact is None]
-            yield from filter(None, (_partly_scaled(table, column, shift) for shift in whole))
+            best = max(uniform, key=lambda found: round(found[0].merit, 3), default=None)
+            if best:
+                yield _scaled(table, column, *best)
+            for shift in shifts:
+                partly = shift.scope == WHOLE and shift.exact is None and _partly_scaled(table, column, shift)
+                # It is a second hypothesis only if it finds clearly more rows than the cohort holds.
+                if partly and (partly.fault.details.rows or 0) > 1.1 * (best[0].after.count if best else 0):
+                    yield partly
 
 
 def _series(cube: Cube, column: str, scope: Scope) -> tuple[Values, Values, Values]:
