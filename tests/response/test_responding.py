@@ -123,6 +123,32 @@ def test_the_first_route_that_matches_owner_and_tier_is_used(box, stand_ins):
     assert [message["channel"] for message in stand_ins.messages] == ["C2", "C3"]
 
 
+def test_a_flapping_monitor_is_told_of_once_each_way_and_the_catalog_ends_the_incident(box, stand_ins):
+    alert = box.alert()
+    raised = build.raise_incident(table("orders"), "orders", "FRESHNESS", "Late", "", SEEN)
+    apply_if_approved(box.workspace, propose(box.workspace, "monitor", "Raise", [raised]))
+    for failing, stage in ((True, "detected"), *[(False, "recovered"), (True, "failing")] * 2):
+        box.alert(failing=failing)
+        assert respond(box.workspace).responses[0].stage == stage
+    Alerts(box.workspace.state).close([alert.id])
+    respond(box.workspace)
+    assert (len(stand_ins.messages), len(stand_ins.events)) == (3, 1)
+    resolved = build.resolve_incident(table("orders"), alert.incident, "FIXED", "Reloaded.", SEEN)
+    apply_if_approved(box.workspace, propose(box.workspace, "monitor", "Resolve", [resolved]))
+    respond(box.workspace)
+    assert stand_ins.events[-1]["event_action"] == "resolve"
+
+
+def test_a_page_in_doubt_is_not_sent_again_but_is_resolved(box, stand_ins, monkeypatch):
+    monkeypatch.delenv("PAGERDUTY_API_TOKEN")
+    stand_ins.fail("pagerduty", "POST", 500, times=http.MAX_ATTEMPTS)
+    alert = box.alert()
+    assert outcomes(box)["trigger_page"] == "unknown"
+    Alerts(box.workspace.state).close([alert.id])
+    respond(box.workspace)
+    assert [event["event_action"] for event in stand_ins.events] == ["resolve"]
+
+
 def test_a_question_that_proved_nothing_wakes_nobody(box, stand_ins):
     respond(box.workspace, investigated(box, verdict="abstained"))
     assert stand_ins.requests == []

@@ -67,15 +67,26 @@ def approve(
 @click.command()
 @click.argument("plan")
 @click.option("--by", metavar="NAME", help="Who signs. [default: the approver whose key is at hand]")
+@click.option("--fingerprint", help="Sign only if this is the plan's fingerprint.")
 @_only
 @_reconsider
 @_key
 @with_terminal()
 def sign(
-    terminal: Terminal, plan: str, by: str | None, only: tuple[str, ...], reconsider: bool, key: Path | None
+    terminal: Terminal,
+    plan: str,
+    by: str | None,
+    fingerprint: str | None,
+    only: tuple[str, ...],
+    reconsider: bool,
+    key: Path | None,
 ) -> None:
     """Print a signature that approves PLAN, to paste into Dagster or `upstream approve --signature`."""
     made = decide.sign(terminal.workspace, plan, by, _ids(only), key=key, reconsider=reconsider)
+    if fingerprint and fingerprint.strip().lower() != made.fingerprint:
+        raise BadInput(
+            f"That is not the fingerprint of plan {made.plan}. Read it again with `upstream show`."
+        )
     terminal.note(
         f"{made.by} signs {count(len(made.changes), 'change')} of the plan with fingerprint {made.fingerprint}, "
         f"until {made.expires_at:%Y-%m-%d %H:%M} UTC."

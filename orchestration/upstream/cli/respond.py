@@ -94,7 +94,7 @@ def _handoff_view(view: Handoff) -> RenderableType:
         line(f"Impact   {listing(view.impact, 8) or 'unknown'}"),
         line(f"Runbook  {view.runbook or 'none is linked'}"),
         *(
-            stack(heading(title), Padding(stack(*(rows or ["Nothing."])), (0, 0, 0, 2), expand=False))
+            stack(heading(title), Padding(stack(*(rows or [line("Nothing.")])), (0, 0, 0, 2), expand=False))
             for title, rows in sections.items()
         ),
         line("\n", _outcome(view)),

@@ -35,10 +35,9 @@ def announcement(situation: Situation, done: Sequence[str]) -> Message:
 
 
 def update(situation: Situation) -> Message:
-    if situation.stage == "resolved":
-        return Message(f"Resolved: {situation.title}", [("Status", situation.symptom), _cause(situation)])
-    if situation.stage == "recovered":
-        return Message(f"Update: {situation.title}", [("Status", situation.symptom)])
+    if situation.stage != "investigated":
+        word = "Resolved" if situation.stage == "resolved" else "Update"
+        return Message(f"{word}: {situation.title}", [("Status", situation.symptom), _cause(situation)])
     lines = [_cause(situation), *[("Finding", fact.statement) for fact in situation.facts[:1]]]
     lines += [("Impact", listing(situation.impact, 6))] * bool(situation.impact)
     return Message(f"Update: {situation.title}", lines + _next(situation))

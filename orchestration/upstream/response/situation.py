@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from upstream.changes.plan import Evidence
 from upstream.serial import digest
 
-Stage = Literal["detected", "investigated", "recovered", "resolved"]
+Stage = Literal["detected", "investigated", "recovered", "failing", "resolved"]
+"""`failing`: the monitors fail again, or fail on a table that was being investigated."""
+RECOVERED_CHECK = "Check the data, and resolve the incident in DataHub."
 
 
 class Fact(BaseModel):
@@ -41,3 +43,16 @@ class Situation(BaseModel):
     def step(self) -> str:
         """Names this news, so that it is told once. Finding the same cause again is no news."""
         return f"finding-{digest(self.cause)[:8]}" if self.stage == "investigated" else self.stage
+
+    def moved(self, stage: Stage, why: str, source: str) -> "Situation":
+        """The same incident at another stage. Its cause, if one was proven, stands."""
+        fact = Fact(statement=why, source=source)
+        checks = {"resolved": [], "recovered": [RECOVERED_CHECK]}
+        news = {
+            "stage": stage,
+            "symptom": why,
+            "facts": [*(each for each in self.facts if each != fact), fact],
+            "next_checks": checks.get(stage, [each for each in self.next_checks if each != RECOVERED_CHECK]),
+            "evidence": Evidence(source="monitor", statement=why),
+        }
+        return self.model_copy(update=news)

@@ -1,5 +1,7 @@
 """Situations from the monitors' alerts and from investigations."""
 
+import shlex
+
 from upstream.changes.plan import Evidence
 from upstream.incidents.monitors.alerts import Alert
 from upstream.incidents.report import Report
@@ -28,7 +30,7 @@ def from_alert(alert: Alert) -> Situation:
                 [f"Look at the last runs of the job that loads {alert.table}."]
                 * (alert.monitor == "freshness")
             ),
-            f"Run `upstream investigate --asset {alert.table}`.",
+            f"To find the cause, run: upstream investigate --asset {shlex.quote(alert.table)}",
         ],
         evidence=Evidence(source="monitor", statement=f"{alert.table}: {alert.reason}"),
     )
@@ -42,7 +44,7 @@ def from_report(report: Report) -> Situation:
         for each in report.hypotheses
         if each.status in ("untested", "unproven")
     ]
-    repair = [f"Run `upstream repair {report.id}`."] if cause else []
+    repair = [f"To plan a fix, run: upstream repair {report.id}"] if cause else []
     return Situation(
         stage="investigated",
         title=f"Data incident in {place.label}",
@@ -53,7 +55,11 @@ def from_report(report: Report) -> Situation:
         confidence=report.confidence if cause else 0.0,
         facts=[Fact(statement=report.summary, source=f"investigation {report.id}"), *_cited(report)],
         unknowns=[*([] if cause else ["The cause. None was proven."]), *open_questions, *report.caveats],
-        next_checks=[*filter(None, [report.next_probe]), *repair, f"Read `upstream incidents {report.id}`."],
+        next_checks=[
+            *filter(None, [report.next_probe]),
+            *repair,
+            f"For the report, run: upstream incidents {report.id}",
+        ],
         evidence=Evidence(
             source="investigation",
             statement=report.summary,

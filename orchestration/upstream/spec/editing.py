@@ -44,6 +44,7 @@ def _loads_as_meant(path: Path, is_as_meant: Callable[[Spec], bool]) -> bool:
 
 def _with_item(text: str, key: str, item: Json) -> str:
     root = yaml.compose(text, Loader=yaml.SafeLoader)
+    assert isinstance(root, yaml.MappingNode)
     name, items = next(((k, v) for k, v in root.value if k.value == key), (None, None))
     newline = next((ending for ending in ("\r\n", "\n", "\r") if ending in text), "\n")
     margin = " " * root.start_mark.column

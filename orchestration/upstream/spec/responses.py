@@ -26,13 +26,10 @@ def _like(pattern: str, example: str) -> AfterValidator:
 
 def _base_url(address: str) -> str:
     url = urlsplit(address)
+    schemes = ("https", "http") if url.hostname in LOOPBACK else ("https",)
     if url.username or url.password or url.query or url.fragment:
         raise ValueError("should hold no credentials and no query. Set the token in the environment")
-    if (
-        not url.hostname
-        or url.port == 0
-        or url.scheme not in ("https", "http" if url.hostname in LOOPBACK else "https")
-    ):
+    if not url.hostname or url.port == 0 or url.scheme not in schemes:
         raise ValueError(
             "should start with https://, since a token is sent to it. Only localhost may use http://"
         )

@@ -140,7 +140,7 @@ def _conclude(
         score_measured=result.measured,
         differences=result.differences,
         receipts=[history.receipts[change.id] for change in changes if change.id in history.receipts],
-        outage=outage and str(outage),
+        outage=str(outage) if outage else None,
         verdicts=decision.verdicts,
     )
     last = history.conclusion

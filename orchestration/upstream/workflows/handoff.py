@@ -49,7 +49,10 @@ def hand_off(workspace: Workspace, case: Case) -> Handoff:
     else:
         plan = _plan_for(workspace, case, handoff_change(view, case.situation, stored))
         applied = apply_if_approved(workspace, plan)
-        view.plan, view.status = plan.id, applied.status if applied else "proposed"
+        view.plan, view.status = (
+            plan.id,
+            applied.status if applied else history_of(workspace, plan.id).status(clock.now()),
+        )
     return view
 
 

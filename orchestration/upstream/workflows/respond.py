@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from upstream import clock
 from upstream.changes.entries import LANDED, Receipt
 from upstream.changes.history import History
-from upstream.changes.plan import Change, Condition, Evidence
+from upstream.changes.plan import Change, Condition
 from upstream.incidents import casefiles
 from upstream.incidents.monitors.alerts import Alert, Alerts
 from upstream.incidents.report import Report
@@ -17,7 +17,7 @@ from upstream.response import messages
 from upstream.response.cases import Case, Cases, case_of_alert, case_of_report
 from upstream.response.messages import Message
 from upstream.response.notifications import OPENING, Thread, thread_of
-from upstream.response.situation import Fact, Situation, Stage
+from upstream.response.situation import Stage
 from upstream.response.sources import from_report
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.decide import reject
@@ -89,9 +89,7 @@ def repair_notifications(
         return []
     told, name, situation = _told(workspace, case), thread_of(case.name), case.situation
     repaired = Message(f"Update: {situation.title}", [("Repair", news)])
-    over = _at_stage(
-        situation, "resolved", "The repair is live, and the data verifies.", "the repair's check"
-    )
+    over = situation.moved("resolved", "The repair is live, and the data verifies.", "the repair's check")
     now = Thread(name, situation, told, needs=tuple(needs))
     later = Thread(name, situation, told, needs=tuple(needs), condition=verified)
     return [
@@ -105,6 +103,10 @@ def _add_alerts(workspace: Workspace, cases: list[Case], alerts: list[Alert], ar
     new = []
     for alert in alerts:
         if case := case_of_alert(cases, alert):
+            if alert.failing and (case.alert is None or case.situation.stage == "recovered"):
+                case.situation = case.situation.moved(
+                    "failing", f"Its monitors fail: {alert.reason}", "the monitors"
+                )
             case.alert, case.nodes = alert.id, list(dict.fromkeys([*case.nodes, *alert.covers]))
             case.incidents = list(dict.fromkeys([*case.incidents, alert.incident]))
         elif alert.failing:
@@ -141,24 +143,10 @@ def _note_endings(workspace: Workspace, cases: list[Case], alerts: list[Alert]) 
             continue
         if alert is None and "ACTIVE" not in in_catalog and (in_catalog or case.alert):
             why = "It was resolved in the catalog." if in_catalog else "Its monitors no longer fail."
-            case.situation = _at_stage(now, "resolved", why, "the catalog" if in_catalog else "the monitors")
-        elif case.alert and not (alert and alert.failing) and "recovered" not in case.steps:
+            case.situation = now.moved("resolved", why, "the catalog" if in_catalog else "the monitors")
+        elif case.alert and not (alert and alert.failing) and now.stage != "recovered":
             why = "Its monitors no longer fail. It stays open until it is resolved in the catalog."
-            case.situation = _at_stage(now, "recovered", why, "the monitors")
-
-
-def _at_stage(situation: Situation, stage: Stage, why: str, source: str) -> Situation:
-    return situation.model_copy(
-        update={
-            "stage": stage,
-            "symptom": why,
-            "facts": [*situation.facts, Fact(statement=why, source=source)],
-            "next_checks": []
-            if stage == "resolved"
-            else ["Check the data, and resolve the incident in DataHub."],
-            "evidence": Evidence(source="monitor", statement=why),
-        }
-    )
+            case.situation = now.moved("recovered", why, "the monitors")
 
 
 def _tell(workspace: Workspace, case: Case) -> Response:

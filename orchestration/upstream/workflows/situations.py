@@ -78,7 +78,15 @@ class Surroundings:
 
 
 def incident_states(workspace: Workspace, incidents: Iterable[str]) -> dict[str, str]:
-    """ACTIVE or RESOLVED, for those that the catalog has."""
-    keys = [(urn, "incidentInfo") for urn in incidents if urn.startswith("urn:li:incident:")]
+    """ACTIVE or RESOLVED, for those that the catalog has. A deleted one counts as resolved."""
+    urns = [urn for urn in incidents if urn.startswith("urn:li:incident:")]
+    keys = [(urn, aspect) for urn in urns for aspect in ("incidentInfo", "status")]
     stored = workspace.catalog.read(keys) if keys else {}
-    return {urn: found.value["status"]["state"] for (urn, _), found in stored.items()}
+    deleted = {
+        urn for (urn, aspect), found in stored.items() if aspect == "status" and found.value.get("removed")
+    }
+    return {
+        urn: "RESOLVED" if urn in deleted else stored[urn, "incidentInfo"].value["status"]["state"]
+        for urn in urns
+        if (urn, "incidentInfo") in stored
+    }

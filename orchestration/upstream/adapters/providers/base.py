@@ -61,14 +61,18 @@ class Provider:
 
     def thread(self, slot: Slot) -> Json:
         """What the first message of this slot's thread left: its channel and time, or its number."""
-        first = slot.model_copy(update={"type": self.opening, "key": opening_key(slot.key)})
         try:
-            found = self._look_up(first, None)
+            found = self.first_of(slot)
         except (CannotTell, ServiceFailed) as error:
             raise WriteRejected(f"The incident's first message was not found. {error}") from error
         if found is None:
             raise WriteRejected(f"The incident's first message is not in {self.name} yet.")
         return found
+
+    def first_of(self, slot: Slot) -> Json | None:
+        return self._look_up(
+            slot.model_copy(update={"type": self.opening, "key": opening_key(slot.key)}), None
+        )
 
     def pages(self, since: datetime | None) -> Iterator[int]:
         """Page numbers from 1. A search that runs out of them has proved nothing."""
@@ -83,10 +87,13 @@ class Provider:
         try:
             with self._readable():
                 found = self.search(slot, after, attempted and attempted - CLOCK_SKEW)
-        except (CannotTell, NotPermitted) as error:
+        except (CannotTell, ServiceFailed) as error:
+            # Nothing was sent from here, so the look was only a precaution, and must not hold a message up.
             if attempted is None:
                 return None
-            raise CannotTell(str(error)) from error
+            if isinstance(error, NotPermitted):
+                raise CannotTell(str(error)) from error
+            raise
         if found is None and attempted and clock.now() < attempted + self.lag:
             raise ServiceFailed(
                 f"{self.name} does not show it yet, and it may still arrive. "

@@ -1,11 +1,13 @@
 """PagerDuty: the Events API v2 pages and resolves, and the REST API finds the page and adds notes."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
 from upstream.adapters.providers.base import Provider, ends_with_ref
 from upstream.adapters.providers.http import Api, NotPermitted, secret
+from upstream.changes.effects import CannotTell
 from upstream.changes.plan import Slot
 from upstream.errors import ServiceFailed, WriteRejected
 from upstream.response.notifications import opening_key
@@ -28,7 +30,10 @@ class PagerDuty(Provider):
         if slot.type == "note":
             return self._add_note(slot, after)
         if slot.type == "resolve":
-            self.thread(slot)  # PagerDuty drops a resolve that overtakes its trigger.
+            # PagerDuty drops a resolve that overtakes its trigger. One for a page that may not exist is harmless.
+            with suppress(CannotTell):
+                if self.first_of(slot) is None:
+                    raise WriteRejected("The page has not been sent yet.")
         key = secret(f"PAGERDUTY_ROUTING_KEY_{re.sub(r'[^A-Z0-9]', '_', slot.target.upper())}")
         event = {"routing_key": key, "event_action": slot.type, "dedup_key": opening_key(slot.key)}
         if slot.type == "trigger":
