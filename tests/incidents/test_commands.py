@@ -34,3 +34,12 @@ def test_with_no_warehouse_it_reasons_from_the_catalog_and_says_so(demo):  # noq
     report = run_json(demo, "investigate", "--asset", "fct_daily_revenue", "--spec", "bare.yaml")
     assert (report["mode"], report["verdict"], report["cause"]) == ("catalog_only", "abstained", None)
     assert "catalog alone" in report["caveats"][0]
+
+
+def test_a_proven_cause_names_its_owners_and_plans_an_incident(demo):  # noqa: F811
+    run(demo, "scenario", "inject", "cents")
+    report = run_json(demo, "investigate", "--asset", "fct_daily_revenue", "--column", "revenue")
+    assert (report["cause"]["name"], report["cause"]["kind"]) == ("raw_payments", "unit_change")
+    assert any(asset["owners"] for asset in report["affected"])
+    [change] = run_json(demo, "show", report["plan"])["changes"]
+    assert change["after"]["incidentInfo"]["status"] == {"state": "ACTIVE"}

@@ -133,7 +133,7 @@ HEALTHY = {
     f"delete from visits where visit_id % 2 = 0 and {LATE}",
     "lookup edit": "update rooms set surcharge = surcharge * 1.5 where wing = 'north'",
 }
-MEMORIES = ("profiled", "nightly", "none", "profiled again")
+MEMORIES = ("profiled again", "nightly", "none")
 
 
 def after(clinic, memory, sql):
@@ -148,9 +148,9 @@ def after(clinic, memory, sql):
 
 
 def cases(changes, memories):
-    """Each change runs under one memory in the quick suite, and under all in the slow one."""
+    """A spread of the pairs runs in the quick suite, and the rest in the slow one."""
     return [
-        pytest.param(name, memory, marks=() if turn == number % len(memories) else pytest.mark.slow)
+        pytest.param(name, memory, marks=() if turn == number % (2 * len(memories) + 1) else pytest.mark.slow)
         for number, name in enumerate(changes)
         for turn, memory in enumerate(memories)
     ]

@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 @click.option("--asset", metavar="NAME", help="The model or table that looks wrong, by name or urn.")
 @click.option("--column", metavar="NAME", help="Its column. [default: the row count and every measure]")
 @click.option("--incident", metavar="URN", help="An incident that is open in DataHub.")
+@click.option("--mcp", metavar="COMMAND|URL", help="Read the catalog through DataHub's MCP server.")
 @with_terminal("markdown")
 def investigate(
-    terminal: "Terminal", words: tuple[str, ...], asset: str | None, column: str | None, incident: str | None
+    terminal: "Terminal",
+    words: tuple[str, ...],
+    asset: str | None,
+    column: str | None,
+    incident: str | None,
+    mcp: str | None,
 ) -> None:
     """Prove the cause of a symptom, such as "Revenue just jumped 100x. Is this real?".
 
@@ -30,7 +36,13 @@ def investigate(
         terminal.note(f"[{spent:>{len(str(budget))}}/{budget}] {purpose}")
 
     report = workflow.investigate(
-        terminal.workspace, " ".join(words), asset=asset, column=column, incident=incident, spending=spending
+        terminal.workspace,
+        " ".join(words),
+        asset=asset,
+        column=column,
+        incident=incident,
+        spending=spending,
+        mcp=mcp,
     )
     _answer(terminal, report)
 

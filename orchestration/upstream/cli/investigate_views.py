@@ -27,14 +27,19 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 
 def draw_report(report: Report) -> RenderableType:
     confidence = f"confidence {report.confidence:.2f} · " if report.cause else ""
-    about = f"  {confidence}{report.queries} of {report.query_budget} queries · {report.id}"
+    spent = (
+        f"{report.queries} of {report.query_budget} queries" if report.mode == "warehouse" else "catalog only"
+    )
+    about = f"  {confidence}{spent} · {report.id}"
     return stack(
         line("\n", (VERDICTS[report.verdict], f"bold {_VERDICT_STYLES[report.verdict]}"), (about, "dim")),
-        line(report.summary, "\n"),
+        line(report.summary, "\n" * bool(report.path or report.symptom.series)),
         _grid(report),
         *_reasoning(report),
         *_affected(report),
-        *([heading("Facts", "what was read or measured"), _evidence(report)] if report.evidence else []),
+        heading("Facts", "what was read or measured") if report.evidence else None,
+        _evidence(report) if report.evidence else None,
+        *_trace(report),
         *(line("\n", ("Note: ", "yellow"), caveat) for caveat in report.caveats),
         heading("Next"),
         *(line("  ", step) for step in _next_steps(report)),
@@ -136,6 +141,12 @@ def _evidence(report: Report) -> Table:
         if each.kind != "lineage" and (each.id in cited or each.kind == "run")
     ]
     return table(["=Id", "=From", "What", "Result"], [[e.id, e.kind, e.subject, e.result] for e in shown])
+
+
+def _trace(report: Report) -> Iterator[RenderableType]:
+    if report.trace:
+        yield heading("Trace")
+        yield table(["=Step", "=Route", "What happened"], [[s.name, s.route, s.told] for s in report.trace])
 
 
 def _next_steps(report: Report) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Reasoning from the catalog, where no warehouse can be queried. It finds suspects and proves none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from upstream import urns
@@ -25,25 +25,17 @@ _KINDS: dict[str, Kind] = {"RENAME": "column_renamed", "TYPE_CHANGE": "column_re
 def resolve_in_catalog(
     estate: Estate, words: str | None, asset: str | None, column: str | None
 ) -> tuple[Asset, str | None]:
-    said = tokens(f"{words or ''} {column or ''}")
-    scores = {}
+    said, scores = tokens(words or ""), {}
     for each in [estate.find(asset)] if asset else estate.assets:
-        hits = {
-            name: len(said & tokens(name))
-            for name in each.columns
-            if column is None or name == column.lower()
-        }
-        best = max(hits, key=hits.__getitem__, default=None)
-        best = best if best and (column or hits[best]) else None
-        if column and asset and not best:
-            raise BadInput(
-                f"There is no column {column!r} in {each.name}.{did_you_mean(column, each.columns)}"
-            )
-        if (
-            score := bool(asset)
-            + (hits[best] + bool(column) if best else 0)
-            + (0 if column and not best else len(said & tokens(each.name)))
-        ):
+        columns = each.columns
+        if column and column.lower() not in columns:
+            if asset:
+                raise BadInput(
+                    f"There is no column {column!r} in {each.name}.{did_you_mean(column, columns)}"
+                )
+            continue
+        best = column.lower() if column else _closest(columns, said)
+        if score := bool(asset or column) + len(said & tokens(best or "")) + len(said & tokens(each.name)):
             scores[each, best] = score
     ranked = sorted(scores, key=lambda found: -scores[found])
     if not ranked:
@@ -54,6 +46,11 @@ def resolve_in_catalog(
         choices = "".join(f"\n  --asset '{each.urn}'" for each, _ in ranked[:SHOWN_CANDIDATES])
         raise BadInput(f"{words or column!r} could mean more than one thing. Add one of these:{choices}")
     return ranked[0]
+
+
+def _closest(columns: Iterable[str], said: set[str]) -> str | None:
+    matching = [name for name in columns if said & tokens(name)]
+    return max(matching, key=lambda name: (len(said & tokens(name)), -len(name)), default=None)
 
 
 def schema_events(catalog: Catalog, urn: str) -> Iterator[tuple[Json, int]]:
@@ -76,12 +73,10 @@ def investigate_catalog(
     reaches = [Reach(asset.urn, 0, None), *upstream(estate.lineage, asset.urn, max_hops)]
     findings: list[tuple[Finding, Reach]] = []
     failing: list[tuple[Frontier, Reach]] = []
-    for reach in reaches[:MAX_TIMELINES]:
-        if (found := estate.asset(reach.urn)) and found.type == "dataset":
-            findings += [
-                (f, reach) for f in _schema_findings(estate, catalog, casebook, found, asset, column)
-            ]
-            failing += [(frontier, reach) for frontier in _alarms(casebook, found)]
+    for step in reaches[:MAX_TIMELINES]:
+        if (found := estate.asset(step.urn)) and found.type == "dataset":
+            findings += [(f, step) for f in _schema_findings(estate, catalog, casebook, found, asset, column)]
+            failing += [(alarm, step) for alarm in _alarms(casebook, found)]
     findings.sort(key=lambda pair: (pair[0].status == "eliminated", -pair[1].depth))
     suspects = [(finding, reach) for finding, reach in findings if finding.status != "eliminated"]
     leads = [

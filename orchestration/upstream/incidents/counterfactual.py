@@ -133,8 +133,9 @@ def _days_of(hypothesis: Hypothesis, series: Series) -> Mask:
         return np.asarray(days == UNDATED)
     if fault.since is None or fault.details.all_history:
         return dated(days)
-    first = days[max(np.searchsorted(days, fault.since.toordinal(), side="right") - 1, 0)]
-    return dated(days) & (days >= first) & (days <= (fault.until.toordinal() if fault.until else UNDATED))
+    first = int(days[days <= fault.since.toordinal()][-1])
+    last = fault.until.toordinal() if fault.until else UNDATED
+    return np.asarray(dated(days) & (days >= first) & (days <= last))
 
 
 def _spread(total: float, series: Series, during: Mask) -> Values:

@@ -18,6 +18,7 @@ from upstream.incidents.report import Evidence, EvidenceKind
 from upstream.ports.warehouse import QueryFailed, Relation, Rows, Warehouse
 from upstream.sql.parsing import parse_query
 from upstream.text import count, shorten
+from upstream.tracing import span
 
 DRAFT_DIALECT = "duckdb"
 MAX_ROWS = 500_000
@@ -110,7 +111,8 @@ class Forensics:
             self.spending(self.spent, self.budget, purpose)
         sql = self.emit(draft)
         try:
-            rows = self.warehouse.query(sql, MAX_ROWS)
+            with span("probe", purpose=purpose, number=self.spent):
+                rows = self.warehouse.query(sql, MAX_ROWS)
             if rows.truncated:
                 raise QueryFailed(f"The answer has more than {MAX_ROWS:,} rows.")
         except QueryFailed as error:

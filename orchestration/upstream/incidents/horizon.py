@@ -70,7 +70,7 @@ def _advances_elsewhere(
     forensics: Forensics, graph: Graph, tables: Mapping[str, Table], profiles: Profiles, profile: Profile
 ) -> list[int]:
     """How far the project's other feeds have come since the profile, if most of them have moved."""
-    ends, lasts = [], []
+    ends, lasts = list[int](), list[str]()
     for key, node in graph.nodes.items():
         stored = node.kind in ("source", "seed") and key not in tables and profiles.table(profile, key)
         if stored and (clock := stored.layout.clock) and not clock.via and len(ends) < MAX_PEERS:
@@ -96,7 +96,7 @@ def _due_by_orphans(forensics: Forensics, parent: Table, tables: Mapping[str, Ta
         stat, daily = f"unmatched:{link.name}", child.now.get("rows")[1:-1][-28:].mean()
         orphans = child.now.total(stat) - (child.then.total(stat) if child.then else 0)
         if daily and orphans >= daily / 2 and (newer := _newer_than_every_parent(forensics, child, link)):
-            return parent.now.last_day + round(min(newer, orphans) / daily)
+            return parent.now.last_day + round(min(newer, orphans) / float(daily))
     return 0
 
 
@@ -114,7 +114,7 @@ def _newer_than_every_parent(forensics: Forensics, child: Table, link: Link) -> 
 def _due_by_peers(table: Table, timed: Mapping[str, Table]) -> int:
     """With no profile: the last day of the feeds that began with this one and kept step with it."""
     own, today = table.now, now().date().toordinal()
-    clock, ends = table.layout.clock, []
+    clock, ends = table.layout.clock, list[int]()
     for peer in timed.values():
         rows = peer.now.get("rows")[1:-1]
         # Calendars and rate tables have the same rows every day, and are often filled in ahead.

@@ -8,6 +8,7 @@ from typing import Literal
 from upstream.clock import now
 from upstream.incidents import frontier as frontiers
 from upstream.incidents.counterfactual import Laboratory
+from upstream.incidents.cube import dated
 from upstream.incidents.edits import with_former_parents
 from upstream.incidents.families import FAMILIES
 from upstream.incidents.fieldwork import Fieldwork
@@ -69,7 +70,7 @@ def _last_day(field: Fieldwork) -> int:
 
 def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Family]) -> Pass:
     setting, scene = field.setting, field.scene(reference)
-    around = Circumstances(_growth(scene), _last_day(field))
+    around = Circumstances(_growth(scene, reference), _last_day(field))
     stored = field.stored(reference, field.target.node.unique_id)
     through = max([*scene.overdue.values(), _should_reach(field, scene, stored)])
     series = field.figure.series(field.cube, stored, around, through) if field.cube else []
@@ -99,13 +100,16 @@ def _hypotheses(scene: Scene, families: Sequence[Family]) -> Iterator[Hypothesis
             yield from family(scene)
 
 
-def _growth(scene: Scene) -> float:
-    """The rows of new days, as a share of those that were profiled."""
+def _growth(scene: Scene, reference: Profile | None) -> float:
+    """The rows that arrived since the profile, as a share of those in it. Its own day was unfinished."""
     shares = [0.0]
     for table in scene.tables.values():
-        if table.then and table.then.last_day and table.now.last_day > table.then.last_day:
-            rows, new = table.now.get("rows"), (table.days > table.then.last_day)[:-1]
-            shares.append(float(rows[:-1][new].sum() / table.then.total("rows")))
+        if reference and (then := table.then) and then.last_day:
+            first_open_day = min(then.last_day + 1, reference.taken_at.date().toordinal())
+            added = (table.now.get("rows") - then.get("rows"))[
+                dated(table.days) & (table.days >= first_open_day)
+            ]
+            shares.append(float(added.sum() / then.total("rows")))
     return max(shares)
 
 

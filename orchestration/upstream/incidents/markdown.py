@@ -16,6 +16,9 @@ def report_markdown(report: Report) -> str:
     blocks = [title, about, *([f"> {markdown(report.question)}"] if report.question else [])]
     blocks += [markdown(report.summary), *(f"**Note:** {markdown(caveat)}" for caveat in report.caveats)]
     blocks += ["## Conclusions", *_conclusions(report), "## Facts", *_facts(report)]
+    if report.trace:
+        steps = ([markdown(step.name), step.route, markdown(step.told)] for step in report.trace)
+        blocks += ["## Trace", _table(["Step", "Route", "What happened"], steps)]
     return "\n\n".join(blocks) + "\n"
 
 

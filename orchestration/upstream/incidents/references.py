@@ -62,7 +62,7 @@ def _compare(
     graph: Graph, profiles: Profiles, profile: Profile, sources: Mapping[str, Measured], models: Sequence[str]
 ) -> Comparison:
     pairs = [(table, stored) for key, table in sources.items() if (stored := profiles.table(profile, key))]
-    code = [(graph.nodes[key], stored) for key in models if (stored := profiles.code(profile, key))]
+    code = [(graph.nodes[key], sql) for key in models if (sql := profiles.code(profile, key))]
     rewritten = sum(_differences(*pair) for pair in pairs) + sum(differs(graph, *pair) for pair in code)
     grown = [stored for table, stored in pairs if table.cube.total("rows") != stored.cube.total("rows")]
     return Comparison(profile, rewritten, bool(grown), max((each.cube.last_day for each in grown), default=0))

@@ -1,9 +1,11 @@
 """What an investigation found. Facts are `Evidence`; all else is a conclusion, and cites them by id."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
+
+from upstream.tracing import Step
 
 FORMAT = 1
 
@@ -24,7 +26,9 @@ Kind = Literal[
     "stale_feed",
     "time_zone_shift",
     "sql_change",
+    "broken_rule",
 ]
+_USUAL_ROUTES = {"query": "warehouse", "profile": "state", "lineage": "dbt", "run": "dbt", "git": "git"}
 
 
 class Evidence(BaseModel):
@@ -34,6 +38,13 @@ class Evidence(BaseModel):
     result: str
     sql: str | None = None
     at: datetime
+    routes: list[str] = []
+    """How it was read. A fact of the catalog comes by `sdk`, by `mcp`, or by both, and still stands once."""
+
+    @model_validator(mode="after")
+    def _with_route(self) -> Self:
+        self.routes = self.routes or [_USUAL_ROUTES.get(self.kind, "sdk")]
+        return self
 
 
 class Place(BaseModel):
@@ -99,6 +110,8 @@ class Details(BaseModel):
     """From each new category to the one that it replaced."""
     hours: float | None = None
     """The faulty times are the true ones plus this."""
+    rule: str | None = None
+    """What the column always equalled, as arithmetic over the table's other columns."""
     stored_sql: str | None = None
     """The model's file before the edit, with its Jinja."""
     diff: str | None = None
@@ -193,6 +206,8 @@ class Report(BaseModel):
     next_probe: str | None = None
     caveats: list[str] = []
     affected: list[Affected] = []
+    trace: list[Step] = []
+    """What was read through DataHub's MCP server, and what a model was asked."""
     queries: int = 0
     query_budget: int = 0
     incident: str | None = None

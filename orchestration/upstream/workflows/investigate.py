@@ -1,7 +1,7 @@
 """Investigating a symptom, and reading earlier reports."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,11 +10,10 @@ from upstream.clock import from_millis
 from upstream.errors import BadInput, did_you_mean
 from upstream.estate import Estate, Facet, Incident
 from upstream.impact.walk import Reach, walk
-from upstream.incidents import casefiles, investigation, raising
+from upstream.incidents import casefiles, raising
 from upstream.incidents.catalog_only import (
     column_of_event,
     investigate_catalog,
-    resolve_in_catalog,
     schema_events,
 )
 from upstream.incidents.forensics import Forensics, Spending
@@ -28,10 +27,10 @@ from upstream.ports.warehouse import Warehouse
 from upstream.sql.facts import ROWS, Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
+from upstream.workflows.aids import Aids, aids_for
 from upstream.workflows.plans import propose
 from upstream.workflows.profiles import personal_columns
 from upstream.workflows.respond import respond
-from upstream.workflows.snapshot import extend, snapshot
 from upstream.workspace import Workspace
 
 __all__ = ["Investigations", "Report", "investigate", "list_reports", "load_report"]
@@ -69,10 +68,12 @@ def investigate(
     column: str | None = None,
     incident: str | None = None,
     spending: Spending | None = None,
+    mcp: str | None = None,
 ) -> Report:
     """Proves the cause of a symptom if it can, stores the report, and plans an incident for a proven cause.
 
     `incident` is the urn of one that is open in DataHub. With nothing given, it takes the only open one.
+    `mcp` is the command or URL of DataHub's MCP server, over the spec's.
     """
     if len(words or "") > MAX_QUESTION_CHARACTERS:
         raise BadInput(
@@ -81,16 +82,19 @@ def investigate(
     if words and words.strip().startswith("urn:li:incident:"):
         words, incident = None, words
     warehouse = workspace.warehouse
-    estate = snapshot(workspace, _FACETS if warehouse else (*_FACETS, Facet.COLUMN_LINEAGE, Facet.ASSERTIONS))
-    question = Question((words or "").strip() or None, asset, column)
-    opened = _open_incident(estate, incident) if incident or not any(question) else None
-    if opened:
-        question = _question_of(opened, question)
-    if warehouse and workspace.dbt:
-        with warehouse.held():
-            report = _with_warehouse(workspace, warehouse, workspace.dbt.graph(), estate, question, spending)
-    else:
-        report = _from_catalog(workspace, estate, question, "No warehouse can be queried.")
+    with aids_for(workspace, mcp) as aids:
+        estate = aids.estate(_FACETS if warehouse else (*_FACETS, Facet.COLUMN_LINEAGE, Facet.ASSERTIONS))
+        question = Question((words or "").strip() or None, asset, column)
+        opened = _open_incident(estate, incident) if incident or not any(question) else None
+        if opened:
+            question = _question_of(opened, question)
+        if warehouse and workspace.dbt:
+            with warehouse.held():
+                graph = workspace.dbt.graph()
+                report = _with_warehouse(workspace, warehouse, graph, estate, question, spending, aids)
+        else:
+            report = _from_catalog(workspace, estate, question, "No warehouse can be queried.", aids)
+        aids.sign(report)
     report.question, report.incident = question.words, opened.urn if opened else None
     report.id = casefiles.new_id(report)
     if report.cause:
@@ -109,7 +113,12 @@ def list_reports(workspace: Workspace, limit: int = 50) -> Investigations:
     return Investigations(
         [
             Listed(
-                r.id, r.created_at, r.verdict, r.confidence, r.symptom.label, r.cause and headline(r.cause)
+                r.id,
+                r.created_at,
+                r.verdict,
+                r.confidence,
+                r.symptom.label,
+                headline(r.cause) if r.cause else None,
             )
             for r in casefiles.recent(workspace.state, limit)
         ]
@@ -139,8 +148,8 @@ def _question_of(incident: Incident, given: Question) -> Question:
     return Question(given.words or incident.title, given.asset or asset, given.column or column)
 
 
-def _from_catalog(workspace: Workspace, estate: Estate, question: Question, why: str) -> Report:
-    asset, column = resolve_in_catalog(estate, *question)
+def _from_catalog(workspace: Workspace, estate: Estate, question: Question, why: str, aids: Aids) -> Report:
+    asset, column = aids.asset(estate, *question)
     hops = workspace.spec.policies.reliability.max_lineage_hops
     return investigate_catalog(estate, workspace.catalog, asset, column, hops, why)
 
@@ -152,47 +161,58 @@ def _with_warehouse(
     estate: Estate,
     question: Question,
     spending: Spending | None,
+    aids: Aids,
 ) -> Report:
     from upstream.adapters.model_history import ModelHistory
 
     assert workspace.dbt
     node = find_node(graph, question.asset) if question.asset else None
     if question.asset and node is None:
-        return _outside_the_project(workspace, graph, estate, question)
+        return _outside_the_project(workspace, graph, estate, question, aids)
     policy = workspace.spec.policies.reliability
-    assets = {key: asset for key, each in graph.nodes.items() if (asset := estate.asset(each.urn))}
     setting = Setting(
         graph,
         warehouse.columns([each.relation for each in graph.nodes.values()]),
         Forensics(warehouse, policy.max_forensic_queries, spending),
         Profiles(workspace.state),
         policy,
+        revision=ModelHistory(workspace.dbt.root).revision,
+    )
+    lineage = Lineage(graph, setting.schemas)
+    vague = None if node or question.column else question.words
+    target = aids.target(lambda: _target(setting, lineage, node, question), vague, lineage, setting.schemas)
+    aids.read_upstream(target.node.urn, graph)
+    assets = {key: asset for key, each in graph.nodes.items() if (asset := estate.asset(each.urn))}
+    setting = replace(
+        setting,
         personal=personal_columns(estate, graph),
         catalog_columns={
             key: {name: column.field.native_type for name, column in asset.columns.items()}
             for key, asset in assets.items()
             if graph.nodes[key].kind in ("source", "seed")
         },
-        revision=ModelHistory(workspace.dbt.root).revision,
     )
-    lineage = Lineage(graph, setting.schemas)
-    report = investigation.investigate(setting, _target(setting, lineage, node, question))
+    report = aids.investigate(setting, target, lineage)
     report.caveats += filter(None, [workspace.dbt.caveat])
     if report.cause:
+        aids.read_downstream(report.cause.urn)
         report.affected = _affected(estate, lineage, report.cause)
         _cite_timeline(workspace, report, report.cause)
     return report
 
 
-def _outside_the_project(workspace: Workspace, graph: Graph, estate: Estate, question: Question) -> Report:
+def _outside_the_project(
+    workspace: Workspace, graph: Graph, estate: Estate, question: Question, aids: Aids
+) -> Report:
     name = question.asset or ""
+    aids.read_named(name)
     try:
         estate.find(name)
     except BadInput:
         hint = did_you_mean(name, {node.name for node in graph.nodes.values()})
         raise BadInput(f"The dbt project has no model or source {name!r}.{hint}") from None
-    extend(workspace, estate, (Facet.COLUMN_LINEAGE, Facet.ASSERTIONS))
-    return _from_catalog(workspace, estate, question, "The asset is not in the dbt project.")
+    aids.extend(estate, (Facet.COLUMN_LINEAGE, Facet.ASSERTIONS))
+    return _from_catalog(workspace, estate, question, "The asset is not in the dbt project.", aids)
 
 
 def _target(setting: Setting, lineage: Lineage, node: Node | None, question: Question) -> Target:

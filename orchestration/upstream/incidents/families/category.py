@@ -87,7 +87,7 @@ def _is_known_to_the_project(scene: Scene, scope: Scope) -> bool:
     graph = scene.lineage.graph
     accepted = (test.arguments.get("values") or () for test in graph.tests.values())
     models = {column.node for column in scene.columns}
-    return any(scope.value in map(str, values) for values in accepted) or any(
+    return any(str(scope.value) in map(str, values) for values in accepted) or any(
         literal(scope.value) in (graph.nodes[model].compiled_sql or "") for model in models
     )
 

@@ -125,7 +125,9 @@ def _went_elsewhere(table: Table, gap: Gap) -> bool:
         return True
     if expected is None:
         return False
-    return gap.span.sum(others) - expected.value.sum() > max(gap.rows / 2, 3 * math.hypot(*expected.noise))
+    return gap.span.sum(others) - float(expected.value.sum()) > max(
+        gap.rows / 2, 3 * math.hypot(*expected.noise)
+    )
 
 
 def _emptied(table: Table, gap: Gap) -> Hypothesis:

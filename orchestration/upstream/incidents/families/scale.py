@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,17 +32,17 @@ BEYOND_DOUBT_SIGMAS = 9.0
 class Level(NamedTuple):
     """Sums over the logarithms of a column's magnitudes."""
 
-    count: float
+    rows: float
     log: float
     log2: float
 
     @property
     def mean(self) -> float:
-        return self.log / self.count
+        return self.log / self.rows
 
     @property
     def variance(self) -> float:
-        return max(self.log2 / self.count - self.mean**2, 0.0)
+        return max(self.log2 / self.rows - self.mean**2, 0.0)
 
 
 class Shift(NamedTuple):
@@ -59,13 +59,13 @@ class Shift(NamedTuple):
 
     @property
     def error(self) -> float:
-        spread = self.before.variance * (1 / self.before.count + 1 / self.after.count)
+        spread = self.before.variance * (1 / self.before.rows + 1 / self.after.rows)
         return 0.0 if self.exact is not None else math.sqrt(spread) + 1e-3
 
     @property
     def merit(self) -> float:
         """Highest for the cohort and span that hold all the moved rows and no others."""
-        return self.after.count * self.size**2
+        return self.after.rows * self.size**2
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -82,7 +82,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
             for shift in shifts:
                 partly = shift.scope == WHOLE and shift.exact is None and _partly_scaled(table, column, shift)
                 # It is a second hypothesis only if it finds clearly more rows than the cohort holds.
-                if partly and (partly.fault.details.rows or 0) > 1.1 * (best[0].after.count if best else 0):
+                if partly and (partly.fault.details.rows or 0) > 1.1 * (best[0].after.rows if best else 0):
                     yield partly
 
 
@@ -106,7 +106,7 @@ def _rewritten(table: Table, column: str) -> Iterator[Shift]:
         span, ratios = Span.around(moved), np.log(new[moved] / old[moved])
         before, after = _level(then, column, scope, span), _level(table.now, column, scope, span)
         ratio = float(np.median(ratios))
-        if not after.count or _is_a_correction(table, column, scope, span, ratio):
+        if not after.rows or _is_a_correction(table, column, scope, span, ratio):
             continue
         is_uniform = (np.abs(ratios - ratio) <= 0.06 * abs(ratio)).mean() >= 0.7
         if not same_rows[span.last + 1 :].all() and not same_rows[span.last + 1]:
@@ -121,7 +121,7 @@ def _is_a_correction(table: Table, column: str, scope: Scope, span: Span, ratio:
     """The rewritten days now match the days before them, so it was the profile that held the fault."""
     earlier = _level(table.now, column, scope, Span(0, span.first - 1)) if span.first else None
     after = _level(table.now, column, scope, span)
-    return bool(earlier and earlier.count >= 10 and abs(after.mean - earlier.mean) < abs(ratio) / 4)
+    return bool(earlier and earlier.rows >= 10 and abs(after.mean - earlier.mean) < abs(ratio) / 4)
 
 
 def _in_history(table: Table, column: str) -> Iterator[Shift]:
@@ -143,14 +143,14 @@ def _since_profile(table: Table, column: str) -> Iterator[Shift]:
     for scope in table.now.scopes:
         if then := table.reference(f"log:{column}", scope):
             before, after = (_level(cube, column, scope, table.everything) for cube in (then, table.now))
-            if before.count >= 8 and after.count >= 8:
+            if before.rows >= 8 and after.rows >= 8:
                 yield Shift(scope, table.everything, before, after)
 
 
 def _factor(column: str, shift: Shift) -> float | None:
     """The known ratio that all the rows of a shift moved by."""
     # Small values have a long tail in logarithms, so a few of them are weaker evidence.
-    sigmas = MIN_SIGMAS + (2 if shift.size < 0 and shift.after.count < 10 else 0)
+    sigmas = MIN_SIGMAS + (2 if shift.size < 0 and shift.after.rows < 10 else 0)
     is_mixed = shift.after.variance > 2 * shift.before.variance + shift.size**2 / 10
     if abs(shift.size) < sigmas * shift.error or (is_mixed and shift.exact is None):
         return None
@@ -175,11 +175,11 @@ def _times(factor: float) -> str:
 def _scaled(table: Table, column: str, shift: Shift, factor: float) -> Hypothesis:
     past = "what they were" if shift.exact is None else "their stored profile"
     signature = (
-        f"{shift.after.count:,.0f} values are {_times(factor)} {past} (measured: {math.exp(shift.size):,.4g})"
+        f"{shift.after.rows:,.0f} values are {_times(factor)} {past} (measured: {math.exp(shift.size):,.4g})"
     )
     details = {
         "factor": factor,
-        "rows": round(shift.after.count),
+        "rows": round(shift.after.rows),
         "usual_magnitude": math.exp(shift.before.mean),
     }
     fault = fault_in(table, "unit_change", column, signature, shift.span, shift.scope, **details)
@@ -198,14 +198,18 @@ def _partly_scaled(table: Table, column: str, shift: Shift) -> Hypothesis | None
     power = round(step / math.log(10))
     share = shift.size / step if step else 0
     is_apart = abs(power) >= 2 and abs(step) > 3.5 * math.sqrt(before.variance)
-    if not is_apart or abs(step - power * math.log(10)) > 0.6 or not 8 / after.count <= share < 0.97:
+    if not is_apart or abs(step - power * math.log(10)) > 0.6 or not 8 / after.rows <= share < 0.97:
         return None
-    rows = share * after.count
+    rows = share * after.rows
     if any(table.is_new(s, shift.span) and table.now.total("rows", s) > rows / 2 for s in table.now.scopes):
         return None
     factor, threshold = 10.0**power, math.exp(before.mean + power * math.log(10) / 2)
     signature = f"about {rows:,.0f} values form a second cluster, at {_times(factor)} the usual size"
-    details = {"factor": factor, "threshold": threshold, "usual_magnitude": math.exp(before.mean)}
+    details: dict[str, Any] = {
+        "factor": factor,
+        "threshold": threshold,
+        "usual_magnitude": math.exp(before.mean),
+    }
     fault = fault_in(table, "unit_change", column, signature, shift.span, rows=round(rows), **details)
     value = table.layout.reading(column)
     where = f"{table.within(shift.span)} AND ABS({value}) {'>' if power > 0 else '<'} {literal(threshold)}"
