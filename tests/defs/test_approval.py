@@ -15,8 +15,11 @@ from upstream.changes.plan import Condition
 from upstream.defs.applying import APPROVAL_TAG, RETRY_AFTER_SECONDS, WAITING_SECONDS
 from upstream.defs.instance import fail_abandoned_runs
 from upstream.errors import ServiceFailed
+from upstream.workflows.approvers import add_approver
 from upstream.workflows.conditions import CONDITIONS
+from upstream.workflows.decide import sign
 from upstream.workflows.plans import propose
+from upstream.workspace import Workspace
 
 
 def prefilled(link):
@@ -75,6 +78,21 @@ def test_a_wrong_approval_fails_with_its_reason(estate, dagster, edit, reason):
     config = {"plan": plan.id, "fingerprint": plan.fingerprint, "by": "steward"}
     assert reason in failure(dagster.run("upstream_approve", config | edit))
     assert not dagster.tick().run_requests
+
+
+def test_where_the_spec_lists_approvers_the_link_asks_for_a_signature(estate, dagster, monkeypatch):
+    monkeypatch.setenv("UPSTREAM_KEYS", str(estate.folder / "keys"))
+    add_approver(estate.workspace, "steward")
+    config = prefilled(metadata(dagster.run("upstream_nightly"), "upstream/plan")["approve"])
+    assert config.pop("signature") is None
+    config["by"] = "steward"
+    assert "approver_not_allowed" in failure(dagster.run("upstream_approve", config))
+
+    with Workspace(estate.folder / "upstream.yaml") as workspace:
+        signature = sign(workspace, config["plan"]).signature
+    assert dagster.run("upstream_approve", config | {"signature": signature}).success
+    assert dagster.launch(*dagster.tick().run_requests).success
+    assert all(owners(estate))
 
 
 def test_part_of_a_plan_can_be_approved(estate, dagster):

@@ -20,6 +20,12 @@ def test_a_port_in_use_is_named(estate):
         assert "--port" in run(estate.folder, "ui", "--port", taken.getsockname()[1], expect=2).stderr
 
 
+@pytest.fixture
+def planned(estate):
+    with deployed(estate.folder) as dagster:
+        dagster.run("upstream_nightly")
+
+
 def worker_of(instance, run_id):
     """The id of the run's process, once its step has begun."""
     started = instance.all_logs(run_id, dg.DagsterEventType.STEP_START)
@@ -27,12 +33,11 @@ def worker_of(instance, run_id):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("planned")
 def test_a_plan_approved_in_the_browser_is_applied_once_though_its_first_run_is_killed(estate, page):  # noqa: F811
     def applies(*statuses):
         return instance.get_runs(dg.RunsFilter(job_name="upstream_apply", statuses=statuses or None))
 
-    with deployed(estate.folder) as dagster:
-        dagster.run("upstream_nightly")
     state = estate.workspace.state
     with ui(estate.folder) as (process, url), open_instance(dagster_home(estate.workspace.home)) as instance:
         page.goto(f"{url}/assets/upstream/plan")
@@ -50,7 +55,7 @@ def test_a_plan_approved_in_the_browser_is_applied_once_though_its_first_run_is_
         [second] = eventually(lambda: applies(dg.DagsterRunStatus.SUCCESS))
 
         page.goto(f"{url}/runs/{second.run_id}")
-        page.get_by_text("2 written").wait_for()
+        page.get_by_text("2 written").first.wait_for()
         assert second.tags["dagster/sensor_name"] == "upstream_approvals"
         assert len(applies()) == 2
         receipts = Journal(state).of_type(Receipt)

@@ -1,24 +1,30 @@
 """`upstream demo` and `upstream reset`."""
 
+import getpass
+import io
 import json
-import os
-import pty
 import subprocess
 import sys
 
 import dagster as dg
 import pytest
 
-from tests.support.cli import run, run_json
-from tests.support.dagster import free_port
+from tests.support.cli import run
+from tests.support.dagster import deployed, free_port
+from tests.support.estates import Sandbox
+from upstream.cli.demo_views import TerminalAudience
+from upstream.cli.terminal import Terminal
 from upstream.conformance.bands import band
 from upstream.defs.instance import dagster_home, open_instance, sole_use
 from upstream.demo import create
+from upstream.demo.definitions import demo_site
+from upstream.demo.stage import Stage
+from upstream.demo.story import Story, approve_and_apply
 
 
-def play(folder, stdin):
+def play(folder):
     command = [sys.executable, "-m", "upstream.cli", "demo", "--dir", folder, "--format", "json"]
-    played = subprocess.run(command, stdin=stdin, capture_output=True, text=True)
+    played = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     return played.returncode, json.loads(played.stdout), " ".join(played.stderr.split())
 
 
@@ -27,7 +33,7 @@ def test_with_no_terminal_the_demo_goes_from_red_to_green_and_proves_the_fault(t
     folder = create(tmp_path / "earlier demo")
     (folder / "models" / "left_over.sql").write_text("not SQL at all")
 
-    status, story, words = play(folder, subprocess.DEVNULL)
+    status, story, words = play(folder)
 
     assert status == 0, words
     assert (band(story["score_before"]), band(story["score_measured"])) == ("red", "green")
@@ -40,17 +46,25 @@ def test_with_no_terminal_the_demo_goes_from_red_to_green_and_proves_the_fault(t
     assert [each.is_success for each in applies] == [False, True]
 
 
-@pytest.mark.slow
-def test_at_a_terminal_the_demo_asks_and_writes_nothing_after_a_no(tmp_path):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"no\n")
-    status, story, words = play(tmp_path / "demo", terminal)
-    os.close(keyboard)
-    os.close(terminal)
+@pytest.mark.parametrize(("typed", "approved"), [("what?\ns\nYes\n", True), ("\n", False), ("", False)])
+def test_at_a_terminal_the_demo_asks_and_only_a_yes_writes(tmp_path, monkeypatch, typed, approved):
+    estate = Sandbox(tmp_path)
+    estate.demand(require_owner=True)
+    [child] = estate.unowned_children(1)
+    plan = estate.plan()
+    story = Story(tmp_path, plan=plan.id, score_projected=plan.score_projected)
+    keyboard = io.StringIO(typed)
+    keyboard.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", keyboard)
 
-    assert status == 1 and "Approve plan" in words
-    assert story["approved_by"] is None
-    assert run_json(tmp_path / "demo", "score")["score"] == story["score_before"]
+    with deployed(tmp_path) as dagster:
+        stage = Stage(
+            demo_site(tmp_path), TerminalAudience(Terminal("text")), dagster.instance, dagster.definitions
+        )
+        assert approve_and_apply(stage, story) == approved
+    assert bool(estate.owners(child)) == approved
+    assert story.approved_by == (getpass.getuser() if approved else None)
+    estate.close()
 
 
 @pytest.mark.parametrize("command", [["demo", "--dir", "."], ["ui", "--demo", "."], ["reset"]])

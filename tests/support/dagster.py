@@ -1,10 +1,14 @@
 """An estate's Dagster definitions on a real instance: in this process, or behind `upstream ui`."""
 
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dagster as dg
 
@@ -30,8 +34,19 @@ class Deployment:
         return self.run(job, dict(request.run_config), dict(request.tags))
 
 
+@cache
+def _blank_state():
+    """Copying an instance's databases is much quicker than making them."""
+    folder = TemporaryDirectory()
+    with sole_use(Path(folder.name)) as home, open_instance(home) as instance:
+        instance.get_runs()
+        instance.all_asset_keys()
+    return folder
+
+
 @contextmanager
 def deployed(folder, definitions=None, **options):
+    shutil.copytree(_blank_state().name, folder / ".upstream", dirs_exist_ok=True)
     with sole_use(folder / ".upstream") as home, open_instance(home) as instance:
         yield Deployment(definitions or build_definitions(folder / "upstream.yaml", **options), instance)
 

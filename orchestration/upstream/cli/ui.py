@@ -60,7 +60,7 @@ def _own_estate(terminal: Terminal) -> tuple[Path, str]:
         return _demo(terminal, folder)
     # Built here first, so that a mistake in the spec is a message and not a broken page.
     build_definitions(spec, home=home, catalog=catalog)
-    workspace.state.head()
+    workspace.state.head()  # Makes the state folder, with its .gitignore, or says why it cannot.
     call = f"build_definitions({spec!r}, home={home!r}, catalog={catalog!r})"
     return workspace.home, f"from upstream.defs import build_definitions\n\ndefs = {call}\n"
 

@@ -50,6 +50,10 @@ def apply_job(site: Site) -> dg.JobDefinition:
             "receipts": dict(outcomes),
             **percents(score_projected=applied.score_projected, score_measured=applied.score_measured),
         }
+        if applied.score_measured is not None:
+            # The plan's page is where the approver came from.
+            news = {"last_applied": _summary(applied, outcomes)}
+            context.log_event(dg.AssetObservation(site.key("plan"), metadata=news))
         if applied.status == "partial" or applied.outage:
             raise dg.Failure(_summary(applied, outcomes), metadata)
         context.log.info(_summary(applied, outcomes))

@@ -48,8 +48,8 @@ def model_assets(site: Site, project: DbtProject) -> dg.AssetsDefinition:
     )
     def models(context: dg.AssetExecutionContext) -> Iterator[Any]:
         dbt = _Dbt(
-            project_dir=project.root,
-            profiles_dir=project.target.profiles_dir,
+            project_dir=str(project.root),
+            profiles_dir=str(project.target.profiles_dir),
             target=project.target.name,
             dbt_executable=shutil.which("dbt", path=Path(sys.executable).parent) or "dbt",
         )

@@ -12,14 +12,13 @@ from upstream.workflows import decide
 
 class Rejection(dg.Config):
     plan: str = Field(description="The plan's id.")
-    by: str = Field(description="Your name. Dagster cannot vouch for it, so it is recorded as a claim.")
+    by: str = Field(description="Your name. Without a signature, it is recorded as a claim.")
     only: list[str] | None = Field(None, description="The ids of some changes. Default: the whole plan.")
     note: str = Field("", description="Your reason, for the ledger.")
 
 
 class Approval(Rejection):
     fingerprint: str = Field(description="Of the plan that you read. Any other plan is refused.")
-    by: str = Field("", description="Your name, which is recorded as a claim. A signature needs none.")
     signature: str = Field("", description="From `upstream sign`, where the spec lists approvers.")
     reconsider: bool = Field(False, description="Overrule an earlier rejection.")
 

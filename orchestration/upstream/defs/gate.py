@@ -42,7 +42,7 @@ def gate_check(site: Site, asset: dg.AssetKey, experiment: Path) -> dg.AssetChec
     def gate() -> dg.AssetCheckResult:
         """Holds back the assets downstream unless this candidate's scores may ship."""
         with site.in_step() as workspace:
-            report = _judge(workspace, Candidate(experiment=str(experiment)))
+            report = workflows.gate_experiment(workspace, site.spec.parent / experiment)
             metadata = _metadata(site, workspace, report)
         return dg.AssetCheckResult(passed=report.may_ship, description=_verdict(report), metadata=metadata)
 

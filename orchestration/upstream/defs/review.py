@@ -12,8 +12,9 @@ from upstream.workspace import Workspace
 
 Metadata = dict[str, Any]
 
-# With a key left empty, the Launchpad does not launch until it is filled in.
-_NAME = '# Type your name after the colon.\nby:\n# For part of the plan: only: ["CHANGE_ID", ...]\n'
+# The Launchpad starts no run while `by` is empty.
+_NAME = "# Type your name after the colon.\nby:\n"
+_PART = '# For part of the plan: only: ["CHANGE_ID", ...]\n'
 _SIGNATURE = "# Paste what `upstream sign {plan}` prints after the colon.\nsignature:\n"
 
 
@@ -25,10 +26,10 @@ def review(site: Site, workspace: Workspace, plan_id: str | None) -> Metadata:
     links = {}
     if plan.changes:
         which = f'plan: "{plan.id}"\n'
-        proof = _SIGNATURE.format(plan=plan.id) if workspace.spec.approvers else _NAME
+        proof = _NAME + (_SIGNATURE.format(plan=plan.id) if workspace.spec.approvers else _PART)
         links = {
             "approve": _launchpad(site.name("approve"), f'{which}fingerprint: "{plan.fingerprint}"\n{proof}'),
-            "reject": _launchpad(site.name("reject"), which + _NAME),
+            "reject": _launchpad(site.name("reject"), which + _NAME + _PART),
         }
     return {"plan_id": plan.id, "plan": dg.MetadataValue.md(plan_markdown(plan)), **links}
 

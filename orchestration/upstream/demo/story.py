@@ -95,11 +95,16 @@ def break_and_prove(stage: Stage, story: Story) -> bool:
         f"{count(seen.metadata('failed'), 'failed check')}, in {count(seen.metadata('open_incidents'), 'incident')}. "
         "The sensor starts an investigation of each."
     )
+    shown = set()
     for run in stage.sense("triggers", "investigate"):
         with stage.site.workspace() as workspace:
             report = load_report(workspace, run.metadata("report_id"))
-        audience.show(report)
         story.investigations.append(report.id)
+        if report.summary in shown:
+            audience.say(f"\nAnother incident also leads to {report.symptom.label}, with the same verdict.")
+            continue
+        shown.add(report.summary)
+        audience.show(report)
         story.causes += [report.cause.label] if report.cause else []
     return bool(story.causes)
 
