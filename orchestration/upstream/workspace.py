@@ -20,10 +20,12 @@ from upstream.spec import Connections, Spec, load_spec
 if TYPE_CHECKING:
     from upstream.adapters.dbt import DbtProject
     from upstream.adapters.embedded import EmbeddedCatalog
+    from upstream.advice.adviser import Adviser
     from upstream.changes.effects import Effector
 
 SPEC_NAME = "upstream.yaml"
 EMBEDDED = "embedded"
+LLM_MODES = ("off", "live", "record", "replay")
 
 
 class Workspace:
@@ -127,9 +129,34 @@ class Workspace:
     @cached_property
     def effectors(self) -> "dict[str, Effector]":
         """The systems other than the catalog that a plan can change, by the name that its slots use."""
+        from upstream.adapters.branches import Branches
         from upstream.adapters.providers import providers
+        from upstream.adapters.pull_requests import GitHubWithPullRequests
 
-        return providers(self.spec.responses.providers, self.state)
+        settings, project = self.spec.responses.providers, self.connections.dbt_project
+        found = providers(settings, self.state) | {"github": GitHubWithPullRequests(settings, self.state)}
+        if project is not None:
+            found["git"] = Branches(self.spec_path.parent / Path(project).expanduser())
+        return found
+
+    @property
+    def llm_mode(self) -> str:
+        mode = os.environ.get("LLM_MODE", "").strip().lower() or "off"
+        if mode not in LLM_MODES:
+            raise BadInput(f"LLM_MODE is {mode!r}. Set it to one of {', '.join(LLM_MODES)}.")
+        return mode
+
+    def adviser(self) -> "Adviser | None":
+        """A model with a fresh budget and trace. None where `LLM_MODE` is off, which is the default."""
+        if (mode := self.llm_mode) == "off":
+            return None
+        from upstream.adapters.models import open_model
+        from upstream.advice.adviser import Adviser
+
+        if (settings := self.connections.model) is None:
+            return Adviser(None, "no model", mode, 0)
+        model = open_model(mode, settings, self.spec_path.parent)
+        return Adviser(model, settings.name, mode, settings.token_budget)
 
     def _made_home(self) -> Path:
         try:

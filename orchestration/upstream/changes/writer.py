@@ -15,6 +15,7 @@ from upstream.errors import ServiceFailed
 from upstream.ports.catalog import Catalog
 from upstream.progress import Progress
 from upstream.serial import Json, digest
+from upstream.tracing import span
 
 
 class Writer:
@@ -61,11 +62,13 @@ class Writer:
             }
             ready = [filled(change, measured[change.id]) for change in wave if change.id in measured]
             for batch in batches(in_catalog(ready)):
-                self._write_batch(batch, measured)
+                with span("write", system=CATALOG, changes=len(batch)):
+                    self._write_batch(batch, measured)
                 progress("Writing changes", done := done + len(batch), len(todo))
             for change in ready:
                 if change.slot.system != CATALOG:
-                    self._effects.write(change, measured[change.id])
+                    with span("write", system=change.slot.system, changes=1):
+                        self._effects.write(change, measured[change.id])
 
     def _write_batch(self, batch: list[Change], measured: Mapping[str, Json]) -> None:
         if self.outage is None:

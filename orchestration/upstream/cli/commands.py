@@ -38,10 +38,16 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "incidents": ("investigate", "List investigations, or show one."),
         "respond": ("respond", "Bring each incident's page, thread and tickets up to date."),
         "handoff": ("respond", "Hand an incident over, and write that to the catalog."),
+        "repair": ("repair", "Write and prove a patch for a proven cause."),
+        "suite": ("repair", "Export an asset's assertions for Great Expectations."),
         "scenario": ("scenario", "List, inject or reset the demo's faults."),
         "eval": ("eval", "Measure the investigator with seeded random faults."),
     },
     "Releases": {
         "gate": ("gate", "Judge an experiment or a pull request by its blast radius."),
+    },
+    "Agents": {
+        "mcp": ("agents", "Serve read-only tools to other agents."),
+        "skills": ("agents", "Try reading through DataHub's MCP server."),
     },
 }

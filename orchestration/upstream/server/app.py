@@ -11,10 +11,11 @@ from pydantic import ValidationError
 
 from upstream.adapters.metadata.records import BadRecord
 from upstream.errors import UpstreamError
-from upstream.server import history, openapi, restli
+from upstream.server import graphql, history, openapi, restli
+from upstream.server.graphql.index import Index
 from upstream.server.http import Invalid, Refusal, refusal_reply, reply
 
-ROUTERS: tuple[APIRouter, ...] = (restli.router, openapi.router, history.router)
+ROUTERS: tuple[APIRouter, ...] = (restli.router, openapi.router, history.router, graphql.router)
 
 PROTOCOL_VERSION = "v1.6.0"
 """The DataHub release whose protocol is followed. Clients choose their routes by it."""
@@ -32,6 +33,7 @@ CONFIG = {
 def create_app(catalog_path: Path, token: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.catalog_path, app.state.token = catalog_path, token
+    app.state.index = Index(catalog_path)
     # As in DataHub, these two need no token.
     app.get("/config")(lambda: reply(CONFIG))
     app.get("/health")(lambda: Response())

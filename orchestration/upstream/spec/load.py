@@ -52,7 +52,11 @@ def load_spec(path: Path) -> Spec:
 
 
 def load_yaml(path: Path, model: type[Model]) -> Model:
-    text = read_text(path, max_bytes=MAX_BYTES)
+    return parse_yaml(read_text(path, max_bytes=MAX_BYTES), path, model)
+
+
+def parse_yaml(text: str, path: Path, model: type[Model]) -> Model:
+    """`path` is only named in messages."""
     try:
         _check_size(path, text)
         loader = _Loader(text)

@@ -23,6 +23,10 @@ def plan(workspace: Workspace, card: Scorecard | None = None) -> Plan:
     """Proposes and stores a plan. While nothing has changed, the undecided plan from before is the answer."""
     card = card or scorecard(workspace)
     proposal = proposal_for(workspace, card)
+    if adviser := workspace.adviser():
+        from upstream.workflows.advice import reword_descriptions
+
+        reword_descriptions(workspace, adviser, card.estate, proposal)
     forecast = project(workspace, card, proposal.changes)
     made = _same_and_undecided(workspace, proposal, card.total.score, forecast.score)
     if made is None:

@@ -23,7 +23,17 @@ from upstream.workflows.plans import PLANS, history_of
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
-VETOES: list[Callable[[Workspace, Plan, Sequence[Change]], Verdict | None]] = []
+
+def _by_model(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> Verdict | None:
+    """A model has no say in an undo: the way back stays open whatever it thinks."""
+    if plan.purpose == "undo" or (adviser := workspace.adviser()) is None:
+        return None
+    from upstream.advice.review import review
+
+    return review(adviser, plan, changes)
+
+
+VETOES: list[Callable[[Workspace, Plan, Sequence[Change]], Verdict | None]] = [_by_model]
 """Further verifiers, such as a model. One that objects holds the gate; one that passes adds no vote."""
 
 

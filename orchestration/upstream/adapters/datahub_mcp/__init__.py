@@ -1,0 +1,1 @@
+"""Reading a part of the catalog through DataHub's own MCP server, with its SDK as the fallback."""

@@ -1,0 +1,99 @@
+"""Recorded exchanges with one model. A reply is found by its whole request, so it never answers another."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from upstream.clock import now
+from upstream.errors import BadInput
+from upstream.files import read_text
+from upstream.ports.model import Model, ModelFailed, Reply, Request
+from upstream.serial import digest, to_json
+
+MAX_BYTES = 64 << 20
+
+
+class Exchange(BaseModel):
+    request: str
+    """A digest of the request, with its schema and limit."""
+    job: str
+    recorded_at: datetime
+    instructions: str
+    facts: str
+    reply: str
+    tokens: int | None
+
+
+class Recording(BaseModel):
+    format: Literal[1] = 1
+    provider: str
+    model: str
+    exchanges: list[Exchange] = []
+
+
+@dataclass(frozen=True)
+class Cassette:
+    path: Path
+    provider: str
+    model: str
+
+    def complete(self, request: Request) -> Reply:
+        key = digest(request._asdict())
+        for exchange in self.load().exchanges:
+            if exchange.request == key:
+                return Reply(exchange.reply, exchange.tokens)
+        raise ModelFailed(
+            f"this request ({key[:12]}) is not in {self.path.name}; record it with LLM_MODE=record"
+        )
+
+    def add(self, request: Request, reply: Reply) -> None:
+        exchange = Exchange(
+            request=digest(request._asdict()),
+            job=request.job,
+            recorded_at=now(),
+            instructions=request.instructions,
+            facts=request.facts,
+            reply=reply.text,
+            tokens=reply.tokens,
+        )
+        lock, draft = (self.path.with_name(f".{self.path.name}.{ending}") for ending in ("lock", "new"))
+        try:
+            with FileLock(lock):
+                recording = self.load()
+                others = [each for each in recording.exchanges if each.request != exchange.request]
+                recording.exchanges = [*others, exchange]
+                draft.write_bytes(to_json(recording, indent=True) + b"\n")
+                draft.replace(self.path)
+        except OSError as error:
+            raise ModelFailed(f"{self.path} cannot be written ({error.strerror})") from None
+
+    def load(self) -> Recording:
+        if not self.path.exists():
+            return Recording(provider=self.provider, model=self.model)
+        try:
+            recording = Recording.model_validate_json(read_text(self.path, max_bytes=MAX_BYTES))
+        except BadInput as error:
+            raise ModelFailed(str(error).removesuffix(".")) from None
+        except ValidationError:
+            raise ModelFailed(f"{self.path} is not a cassette; restore it, or name another file") from None
+        if (recording.provider, recording.model) != (self.provider, self.model):
+            raise ModelFailed(
+                f"{self.path.name} records {recording.model}, not {self.model}; name another file"
+            )
+        return recording
+
+
+@dataclass(frozen=True)
+class Recorder:
+    live: Model
+    cassette: Cassette
+
+    def complete(self, request: Request) -> Reply:
+        self.cassette.load()  # A file that cannot take the reply should not cost a call.
+        reply = self.live.complete(request)
+        self.cassette.add(request, reply)
+        return reply

@@ -1,0 +1,66 @@
+"""Where a model's drafts join the workflows."""
+
+from collections.abc import Sequence
+
+from upstream.advice.adviser import Adviser
+from upstream.advice.drafts import Job, draft
+from upstream.changes.catalog_changes import set_description
+from upstream.changes.journal import Journal
+from upstream.changes.memory import Memory
+from upstream.changes.plan import Change, Leftover
+from upstream.conformance.planning import Proposal
+from upstream.estate import Estate
+from upstream.estate.asset import SIGNATURE
+from upstream.serial import digest
+from upstream.text import listing, markdown
+from upstream.workspace import Workspace
+
+DRAFTS = "model_drafts"
+MAX_COLUMNS = 40
+
+
+def drafted(
+    workspace: Workspace, adviser: Adviser, job: Job, facts: Sequence[str], quoted: Sequence[str] = ()
+) -> list[str] | None:
+    """The same facts get the same draft, so that a rerun makes no new plan and a rejection holds."""
+    key = digest([adviser.name, job, facts, quoted])
+    # A cassette is to hold, and to answer, every request of its run.
+    if workspace.llm_mode == "live" and (kept := workspace.state.get(DRAFTS, key)):
+        return list(kept["sentences"])
+    if sentences := draft(adviser, job, facts, quoted):
+        workspace.state.put(DRAFTS, key, {"sentences": sentences})
+    return sentences
+
+
+def reword_descriptions(workspace: Workspace, adviser: Adviser, estate: Estate, proposal: Proposal) -> None:
+    """Puts the model's sentences above each drafted description. Its facts and evidence stay as they are."""
+    memory, kept = Memory(Journal(workspace.state)), []
+    for change in proposal.changes:
+        signed = SIGNATURE.search(str(change.after)) if change.kind == "set_description" else None
+        if signed and signed[1] == "Drafted":
+            change = _reworded(workspace, adviser, estate, change, str(change.after)[: signed.start()])
+            if objection := memory.objection(change):
+                name, requirement = estate.name_of(change.urn), "require_description"
+                left = Leftover(urn=change.urn, name=name, requirement=requirement, reason=objection)
+                proposal.left_for_people.append(left)
+                continue
+        kept.append(change)
+    proposal.changes = kept
+
+
+def _reworded(workspace: Workspace, adviser: Adviser, estate: Estate, change: Change, body: str) -> Change:
+    asset = estate.find(change.urn)
+    facts = [
+        f"The table is {asset.label}.",
+        f"Its columns: {listing(list(asset.columns), MAX_COLUMNS) or 'unknown'}.",
+    ]
+    facts += [fact.statement for fact in change.evidence if fact.source != "description"]
+    quoted = [fact.statement for fact in change.evidence if fact.source == "description"]
+    if (sentences := drafted(workspace, adviser, "description", facts, quoted)) is None:
+        return change.model_copy(update={"summary": f"{change.summary} {adviser.problems[-1]}"})
+    note = f"(Drafted by Upstream from facts in the catalog. The first paragraph is by {markdown(adviser.name)}.)"
+    text = f"{markdown(' '.join(sentences))}\n\n{body}{note}"
+    summary = f"Describe {asset.label} with a draft that {adviser.name} helped to word."
+    return set_description(change.urn, text, summary, change.evidence).model_copy(
+        update={"price": change.price}
+    )
