@@ -8,16 +8,25 @@ from upstream.changes.wording import plan_markdown
 from upstream.cli.options import with_terminal
 from upstream.cli.plan_views import plan_list_view, plan_view
 from upstream.cli.terminal import Terminal
-from upstream.workflows import planning
+from upstream.workflows import planning, source_fixes
 from upstream.workflows import undo as undoing
 from upstream.workflows.plans import history_of, list_plans, load_plan
 
 
 @click.command()
-@with_terminal("markdown")
-def plan(terminal: Terminal) -> None:
+@click.option("--source", is_flag=True, help="Plan a branch that keeps these fixes in dbt's YAML files.")
+@with_terminal("markdown", "patch")
+def plan(terminal: Terminal, source: bool) -> None:
     """Propose grounded fixes. Nothing is written until the plan is approved and applied."""
-    _print(terminal, planning.plan(terminal.workspace), full=False)
+    workspace = terminal.workspace
+    if terminal.format == "patch":
+        terminal.write(source_fixes.require_source_fix(workspace).patch)
+    elif source:
+        _print(terminal, source_fixes.require_source_plan(workspace), full=True)
+    else:
+        _print(terminal, planning.plan(workspace), full=False)
+        if terminal.format == "text" and (hint := source_fixes.hint(workspace)):
+            terminal.show(hint)
 
 
 @click.command()

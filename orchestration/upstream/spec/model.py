@@ -10,6 +10,7 @@ from upstream.spec.connections import Connections
 from upstream.spec.gate import Gate
 from upstream.spec.monitors import Monitors
 from upstream.spec.reliability import Reliability
+from upstream.spec.repairs import Repairs
 from upstream.spec.responses import Responses
 from upstream.spec.section import Amount, AnyCase, Count, Name, OneOrMany, Section
 from upstream.spec.tiers import Tier, Waiver
@@ -45,6 +46,7 @@ class Spec(Section):
         (), description="Where any are listed, only their signatures approve."
     )
     responses: Responses = Field(default_factory=Responses)
+    repairs: Repairs = Field(default_factory=Repairs)
 
     @field_validator("tiers")
     @classmethod
@@ -58,5 +60,5 @@ class Spec(Section):
 
     def digest(self) -> str:
         """Changes with the spec's meaning, not with its layout, its addresses or keys added in a release."""
-        addresses = {"connections", "approvers", "responses"}
+        addresses = {"connections", "approvers", "responses", "repairs"}
         return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=addresses))

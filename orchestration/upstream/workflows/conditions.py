@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from upstream.repair.closing import CONDITION
 from upstream.serial import Json
+from upstream.workflows.live_check import live_data_verifies
 from upstream.workspace import Workspace
 
-CONDITIONS: dict[str, Callable[[Workspace, Json], Json | None]] = {}
+CONDITIONS: dict[str, Callable[[Workspace, Json], Json | None]] = {CONDITION: live_data_verifies}
 """Each takes the condition's arguments, and gives the measured values once it holds. An unknown name never does."""

@@ -1,0 +1,119 @@
+"""The plan that delivers a proven patch, and the condition on which it closes the incident."""
+
+from datetime import timedelta
+
+from upstream import clock
+from upstream.adapters.branches import Branches, NoBranch
+from upstream.changes.plan import Change, Evidence
+from upstream.estate import Asset, Estate
+from upstream.incidents import raising
+from upstream.incidents.report import Fault, Report
+from upstream.repair import branches, immunizing
+from upstream.repair.closing import TAG, LiveCheck, closing_changes
+from upstream.repair.corrections import Correction
+from upstream.repair.markdown import repair_markdown, title_of
+from upstream.repair.proof import Trial
+from upstream.repair.record import Repair
+from upstream.serial import digest
+from upstream.workflows.plans import propose
+from upstream.workflows.respond import repair_notifications
+from upstream.workspace import Workspace
+
+
+def plan_delivery(
+    workspace: Workspace,
+    estate: Estate,
+    found: Repair,
+    report: Report,
+    trial: Trial,
+    correction: Correction | None,
+) -> None:
+    """Fills in the repair's branch, pull request text and plan."""
+    cause = trial.suspect.fault
+    measured = {"investigation": report.id, "confidence": report.confidence}
+    evidence = [
+        Evidence(source="investigation", statement=f"{cause.label}: {cause.signature}", measured=measured),
+        Evidence(source="shadow", statement=f"The patch passed every check of its proof ({found.id})."),
+    ]
+    asset = estate.asset(cause.urn)
+    if asset is None:
+        found.caveats.append(
+            f"{cause.name} is not in the catalog, so the plan leaves that alone. Run `upstream sync`."
+        )
+    changes = _branch(workspace, found, report, trial, asset.urn if asset else cause.urn, evidence)
+    delivered = tuple(change.id for change in changes[:1])
+    check = LiveCheck(
+        unpatched={edit.path: digest(edit.before) for edit in trial.edits if edit.before is not None},
+        symptom=report.symptom.label,
+        model=report.symptom.node or "",
+        gauge=trial.gauge,
+        guard=trial.guard and trial.guard.rule.sql,
+    )
+    condition = check.until(clock.now() + timedelta(days=workspace.spec.repairs.wait_days))
+    if asset:
+        if workspace.spec.policies.reliability.immunize_on_resolve:
+            changes += _guards(estate, asset, trial, correction, evidence)
+        incident, raised = _incident(estate, asset, report, cause)
+        changes += raised
+        changes += closing_changes(
+            asset.urn,
+            incident,
+            found,
+            report,
+            cause,
+            evidence,
+            condition=condition,
+            needs=(*delivered, *(change.id for change in raised)),
+            with_tag_definition=not workspace.catalog.read([(f"urn:li:tag:{TAG}", "tagProperties")]),
+        )
+    news = (
+        f"A proven patch is ready{(found.branch and f' on the branch {found.branch}') or ''}. {found.summary}"
+    )
+    changes += repair_notifications(workspace, report, news, delivered, condition)
+    if changes:
+        plan = propose(
+            workspace, "repair", title_of(cause), changes, subject=found.id, confidence=report.confidence
+        )
+        found.plan = plan.id
+
+
+def _branch(
+    workspace: Workspace, found: Repair, report: Report, trial: Trial, asset: str, evidence: list[Evidence]
+) -> list[Change]:
+    cause, patch = trial.suspect.fault, found.patch or ""
+    try:
+        base = Branches(trial.project.root).base_for(patch)
+    except NoBranch as why:
+        found.caveats.append(
+            f"{why} So no branch is planned: apply the patch with `git apply` in the project."
+        )
+        found.pull_request = repair_markdown(found, report)
+        return []
+    found.pull_request = repair_markdown(found, report)
+    found.branch = branches.branch_name(cause.label, base.commit, patch + found.id)
+    message = f"{title_of(cause)}\n\n{repair_markdown(found, report, with_diff=False)}"
+    commit = branches.commit(asset, found.branch, base.commit, message, patch, evidence)
+    settings = workspace.spec.repairs
+    return [commit, *branches.publication(commit, settings, base.branch, title_of(cause), found.pull_request)]
+
+
+def _guards(
+    estate: Estate, source: Asset, trial: Trial, correction: Correction | None, evidence: list[Evidence]
+) -> list[Change]:
+    changes = []
+    if trial.guard and (guarded := estate.asset(trial.guard.model.urn)):
+        changes.append(immunizing.assertion(guarded, trial.guard.rule, evidence))
+    if correction:
+        changes += immunizing.source_contract(source, trial.suspect, correction, evidence)
+    return changes
+
+
+def _incident(estate: Estate, asset: Asset, report: Report, cause: Fault) -> tuple[str, list[Change]]:
+    """The incident to resolve. One that nobody has raised yet is raised by this plan."""
+    key = raising.incident_key(estate, cause)
+    for urn in (report.incident, raising.incident_urn(key)):
+        known = estate.entities.get(urn or "")
+        if known and known.incident and known.incident.resolved_at is None and not known.removed:
+            return known.urn, []
+    raised = raising.raise_incident(asset.urn, key, report, cause)
+    return raised.slot.target, [raised]
