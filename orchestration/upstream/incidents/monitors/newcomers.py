@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upstream.incidents.baseline import Mask, Values
+from upstream.incidents.baseline import MAD_TO_SIGMA, Mask, Values
 from upstream.incidents.cube import WHOLE, Cube, Scope
 from upstream.incidents.layout import Layout
 from upstream.incidents.monitors.checks import Anomaly, among, day
@@ -141,8 +141,14 @@ def _usual(top: Values, bottom: Values) -> tuple[Values, Values]:
     pooled = divide(top.sum(axis=1, keepdims=True), rows)
     full = bottom >= MIN_BASELINE_ROWS
     is_dense = (full.sum(axis=1) > (bottom > 0).sum(axis=1) / 2)[:, None]
-    medians = np.ma.median(np.ma.array(divide(top, bottom), mask=~full), axis=1).filled(0)[:, None]
+    medians = _medians(divide(top, bottom), full)
     return np.where(is_dense & (np.abs(medians - pooled) > 0.02), medians, pooled), rows
+
+
+def _medians(values: Values, counted: Mask) -> Values:
+    """Of each scope's counted days, as a column. Zero for a scope with none."""
+    masked = np.ma.array(values, mask=~counted)
+    return np.asarray(np.ma.median(masked, axis=1).filled(0)[:, None])  # type: ignore[no-untyped-call]
 
 
 def _surprise(now: Values, size: Values, usual: Values, rows: Values) -> Values:
@@ -156,8 +162,8 @@ def _surprise(now: Values, size: Values, usual: Values, rows: Values) -> Values:
 def _daily_wobble(top: Values, bottom: Values, past: Mask, usual: Values, size: Values) -> Values:
     """How much the ratio differs from day to day, for a window of this size. Rows of one day go together."""
     top, bottom = top[:, past], bottom[:, past]
-    departures = np.ma.array(np.abs(divide(top, bottom) - usual) * np.sqrt(bottom), mask=bottom == 0)
-    per_row = np.ma.median(departures, axis=1).filled(0)[:, None] * 1.4826
+    departures = np.abs(divide(top, bottom) - usual) * np.sqrt(bottom)
+    per_row = _medians(departures, bottom > 0) * MAD_TO_SIGMA
     return divide(per_row, np.sqrt(size))
 
 
