@@ -59,7 +59,9 @@ def test_a_plan_approved_in_the_browser_is_applied_once_though_its_first_run_is_
         assert second.tags["dagster/sensor_name"] == "upstream_approvals"
         assert len(applies()) == 2
         receipts = Journal(state).of_type(Receipt)
-        assert [(each.outcome, each.approved_by) for each in receipts] == [("written", ("steward",))] * 2
+        assert [(each.outcome, each.approved_by) for each in receipts] == [
+            ("written", ("steward (claimed)",))
+        ] * 2
 
         process.terminate()
         assert process.wait(60) == 0
