@@ -187,6 +187,7 @@ def test_a_plan_is_split_by_team_and_each_approves_only_its_own(box):
         TIERS.encode("utf-16"),
         f"---\n{TIERS}...\n".encode(),
         f"approvers:  # none yet\n\n{TIERS}".encode(),
+        f"approvers:\n- name: a\n  key: {KEY}\n{TIERS}# Mixed line ends\r\n".encode(),
         f"approvers: []\n{TIERS}".encode(),
         f"approvers: [{{name: é, key: {KEY}}}]\n{TIERS}".encode(),
         f"approvers:\n- name: é\n  key: {KEY} # theirs\n  teams:\n  - a\n\n# Tiers\n{TIERS}".encode(),

@@ -217,7 +217,7 @@ def test_a_verdict_says_what_it_could_not_derive_again(box):
         (
             [
                 change(
-                    "commit_branch",
+                    "commit_to_branch",
                     ORDERS,
                     "Commit.",
                     Slot(system="git", type="branch", target="fix"),

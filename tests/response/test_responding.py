@@ -20,6 +20,7 @@ from upstream.incidents import casefiles
 from upstream.incidents.monitors.alerts import Alerts
 from upstream.incidents.report import Fault, Report, Symptom
 from upstream.response import messages
+from upstream.response.sources import from_report
 from upstream.spec.responses import Providers
 from upstream.workflows.apply import apply, apply_if_approved
 from upstream.workflows.conditions import CONDITIONS
@@ -251,13 +252,16 @@ def test_a_repair_says_so_at_once_and_gives_the_all_clear_once_when_the_data_ver
 ):
     alert = box.alert()
     respond(box.workspace, report := investigated(box))
-    patch = build.link("tag", table("orders"), "urn:li:tag:patched", "Patch it.", SEEN)
+    patch = build.link(
+        "tag", table("orders"), "urn:li:tag:patched", "Patch it.", [from_report(report).evidence]
+    )
     verified = Condition(name="verified", expires_at=clock.now() + timedelta(days=7))
     told = repair_notifications(box.workspace, report, "A fix is on a branch.", [patch.id], verified)
-    plan = propose(box.workspace, "repair", "Repair", [patch, *told], subject=report.id, confidence=0.9)
+    plan = propose(box.workspace, "repair", "Repair", [patch, *told], subject="rep-1", confidence=0.9)
     assert apply_if_approved(box.workspace, plan) is None
     box.carry_out(plan)
     assert "Repair: A fix is on a branch." in stand_ins.messages[-1]["text"]
+    assert "Patch it." in [work.summary for work in handoff(box.workspace, alert.id).work_done]
     monkeypatch.setitem(CONDITIONS, "verified", lambda *_: {})
     assert apply(box.workspace, plan.id).status == "applied"
     Alerts(box.workspace.state).close([alert.id])

@@ -27,6 +27,12 @@ NOTIFICATIONS = {
 }
 """The system and the slot type of each."""
 
+_OUTSIDE_THE_CATALOG = NOTIFICATIONS | {
+    "commit_to_branch": ("git", "branch"),
+    "push_branch": ("git", "push"),
+    "open_pull_request": ("github", "pull_request"),
+}
+
 _ENTITY_ASPECTS = {
     "assertion": {"assertionInfo"},
     "dataContract": {"dataContractProperties", "dataContractStatus"},
@@ -92,8 +98,8 @@ def fits(change: Change, plan: Plan) -> bool:
     slot, kind, is_undo = change.slot, base_kind(change), change.kind.startswith(UNDO)
     if is_undo and plan.purpose != "undo":
         return False
-    if kind in NOTIFICATIONS or is_notification(change):
-        return NOTIFICATIONS.get(kind) == (slot.system, slot.type)
+    if kind in _OUTSIDE_THE_CATALOG or (slot.system, slot.type) in _OUTSIDE_THE_CATALOG.values():
+        return _OUTSIDE_THE_CATALOG.get(kind) == (slot.system, slot.type)
     if slot.system != CATALOG:
         return kind not in _SHAPES
     if slot.type not in SLOTS or (slot.type == "entity" and not _names_known_aspects(change)):

@@ -11,6 +11,7 @@ from upstream.text import listing
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from upstream.evaluation.policy import PolicyResults
     from upstream.evaluation.scenarios import Injected, ScenarioList
 
 
@@ -47,6 +48,29 @@ def reset(terminal: Terminal) -> None:
 
     restored = scenarios.reset(terminal.workspace)
     terminal.answer(restored, lambda view: f"The feeds are healthy again. {_build(view.failed_tests)}")
+
+
+@scenario.command()
+@with_terminal()
+def policy(terminal: Terminal) -> bool:
+    """Play the policy gate's scenarios on a throwaway estate. Exits with 1 if one ends otherwise than expected."""
+    from upstream.evaluation.policy import play_policy_scenarios
+
+    results = play_policy_scenarios()
+    terminal.answer(results, _draw_policy)
+    return all(each.as_expected for each in results.scenarios)
+
+
+def _draw_policy(view: "PolicyResults") -> "RenderableType":
+    from upstream.cli.drawing import status, table
+
+    return table(
+        ["What happens", "=Outcome", "Reasons", "=As expected"],
+        [
+            [each.title, status(each.status), ", ".join(each.reasons), "yes" if each.as_expected else "no"]
+            for each in view.scenarios
+        ],
+    )
 
 
 def _draw_list(view: "ScenarioList") -> "RenderableType":

@@ -1,6 +1,6 @@
 """The handoff: all that the next responder needs, as a document in the catalog."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from upstream.changes import catalog_changes
@@ -44,6 +44,8 @@ class Handoff:
     plan: str | None = None
     status: str = "unwritten"
     """`current`, `edited_by_a_person`, `proposed` until its plan is approved, or how applying that went."""
+    notes: list[str] = field(default_factory=list)
+    """About the making of it. They are not part of the document."""
 
 
 def assemble(
@@ -133,12 +135,12 @@ def handoff_change(handoff: Handoff, situation: Situation, stored: Json | None) 
 
 
 def _work(receipt: Receipt) -> Work:
-    found = [str(receipt.detail[key]) for key in ("link", "via") if receipt.detail.get(key)]
+    via, link = receipt.detail.get("via"), receipt.detail.get("link")
     return Work(
         at=receipt.at,
         summary=receipt.summary,
         outcome=receipt.outcome,
         approved_by=list(receipt.approved_by),
         receipt=f"plan {receipt.plan}, journal line {receipt.seq}",
-        note=receipt.reason or ", via ".join(found),
+        note=receipt.reason or " ".join(filter(None, [f"Via {via}." if via else "", str(link or "")])),
     )

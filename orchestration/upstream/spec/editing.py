@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from upstream.errors import BadInput
 from upstream.serial import Json
 from upstream.spec.load import load_spec
 from upstream.spec.model import Spec
+
+_LINE_END = re.compile("[\r\n]")
 
 
 def append_item(path: Path, key: str, item: Json, is_as_meant: Callable[[Spec], bool]) -> None:
@@ -61,8 +64,10 @@ def _with_item(text: str, key: str, item: Json) -> str:
         return _insert(text, items.value[-1].end_mark.index, f", {_flow(item)}")
     is_list = isinstance(items, yaml.SequenceNode)
     indent = " " * items.start_mark.column if is_list else f"{margin}  "
-    line_end = text.find(newline, _last_leaf(items if is_list else name).end_mark.index)
-    return _insert(text, len(text) if line_end < 0 else line_end, newline.join(["", *_block(item, indent)]))
+    line_end = _LINE_END.search(text, _last_leaf(items if is_list else name).end_mark.index)
+    return _insert(
+        text, line_end.start() if line_end else len(text), newline.join(["", *_block(item, indent)])
+    )
 
 
 def _last_leaf(node: yaml.Node) -> yaml.Node:

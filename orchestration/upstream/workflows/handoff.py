@@ -11,6 +11,7 @@ from upstream.response.cases import Case, Cases
 from upstream.response.handoff import Handoff, assemble, handoff_change, handoff_markdown, text_of, was_edited
 from upstream.response.situation import Fact
 from upstream.text import listing
+from upstream.workflows.advice import suggest_steps
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.decide import reject
 from upstream.workflows.plans import history_of, load_plan, propose
@@ -38,6 +39,8 @@ def handoff(workspace: Workspace, incident: str) -> Handoff:
 def hand_off(workspace: Workspace, case: Case) -> Handoff:
     """Plans the document where the catalog's is out of date, and writes it if that is preapproved."""
     view = _assembled(workspace, case)
+    if adviser := workspace.adviser():
+        suggest_steps(workspace, adviser, view)
     key = (view.document, "documentInfo")
     found = workspace.catalog.read([key, (view.document, "status")])
     status = found.get((view.document, "status"))
@@ -82,10 +85,18 @@ def find_case(workspace: Workspace, name: str) -> Case:
 
 def receipts_of(workspace: Workspace, case: Case) -> list[Receipt]:
     """Of every plan that answers the incident, but for those that write its handoff."""
-    subjects = {*case.incidents, *case.reports}
-    plans = [each.plan for each in Journal(workspace.state).of_type(Proposed) if each.subject in subjects]
+    proposed = Journal(workspace.state).of_type(Proposed)
+    plans = [each.plan for each in proposed if _answers(workspace, each, case)]
     receipts = (each for plan in plans for each in history_of(workspace, plan).receipts.values())
     return sorted((each for each in receipts if each.kind != "write_handoff"), key=lambda each: each.seq)
+
+
+def _answers(workspace: Workspace, proposed: Proposed, case: Case) -> bool:
+    """A repair names its investigation only in its evidence."""
+    if proposed.purpose != "repair":
+        return proposed.subject in (*case.incidents, *case.reports)
+    evidence = (fact for change in load_plan(workspace, proposed.plan).changes for fact in change.evidence)
+    return any(fact.measured.get("investigation") in case.reports for fact in evidence)
 
 
 def _assembled(workspace: Workspace, case: Case) -> Handoff:
