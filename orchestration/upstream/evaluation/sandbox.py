@@ -11,7 +11,6 @@ import yaml
 from upstream.adapters.dbt import DbtProject
 from upstream.adapters.dbt.currency import project_files
 from upstream.adapters.dbt.profile import read_project
-from upstream.adapters.dbt.sqlglot_speed import parse_duckdb_templates_once
 from upstream.adapters.shadow import open_shadow
 from upstream.adapters.shadow.profile import PROFILE, Layout, profile_of
 from upstream.errors import BadInput
@@ -30,7 +29,6 @@ class Sandbox:
 
     def __init__(self, original: DbtProject, spec: Spec | None, folder: Path) -> None:
         _check_warehouse(original)
-        parse_duckdb_templates_once()
         self.root = folder / "project"
         with open_shadow(original) as shadow:
             # Trials run no dbt tests, so a test that fails here need not stop the models below it.

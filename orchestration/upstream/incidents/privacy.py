@@ -4,22 +4,16 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from upstream.personal import is_personal_tag
 from upstream.serial import Json
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 
-_TAG = re.compile(r"(?<![a-z])(pii|phi|gdpr|personal|sensitive|confidential)(?![a-z])")
-_NEGATED = re.compile(r"(?<![a-z])(no|non|not)[\W_]")
 _NAME = re.compile(
     r"e_?mail(_address)?$|phone(_number)?$|ssn|passport|iban|surname|birth|(^|_)dob$|street|ip_address"
     r"|(first|last|full|given|family|customer|user|patient|employee|member|contact)_?name"
 )
 _POOLED = ("count", "count_distinct", "count_if")
-
-
-def is_personal_tag(tag: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tag).lower()
-    return bool(_TAG.search(words)) and not _NEGATED.search(words)
 
 
 class Privacy:

@@ -9,12 +9,14 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from upstream.errors import UpstreamError
+from upstream.sql.speed import parse_duckdb_templates_once
 
 MAX_SQL_CHARACTERS = 2_000_000
 _DIALECT_OF_ADAPTER = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "greenplum": "postgres"}
 
 # It logs a warning for each construct that it does not know. We report those ourselves.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+parse_duckdb_templates_once()
 
 
 class UnreadableSql(UpstreamError):

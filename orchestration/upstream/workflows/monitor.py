@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from upstream import clock
-from upstream.adapters.dbt.sqlglot_speed import parse_duckdb_templates_once
 from upstream.adapters.warehouse import why_no_warehouse
 from upstream.errors import BadInput
 from upstream.estate import Estate, Facet
@@ -59,7 +58,6 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
         raise BadInput(f"{workspace.spec_path}: names no dbt project. Add `connections: {{dbt_project: .}}`.")
     if (warehouse := workspace.warehouse) is None:
         raise BadInput(f"The monitors need a warehouse. {why_no_warehouse(workspace.dbt)}")
-    parse_duckdb_templates_once()
     as_of, graph = as_of or clock.now(), workspace.dbt.graph()
     with workspace.state.lock("monitor", workspace.LOCK_WAIT_SECONDS):
         estate = snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS, Facet.COLUMNS, Facet.NAMES])

@@ -14,13 +14,13 @@ import orjson
 from upstream import clock, urns
 from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
 from upstream.adapters.dbt.project import DbtProject
-from upstream.adapters.dbt.sqlglot_speed import parse_duckdb_templates_once
 from upstream.errors import BadInput
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import Relation
 from upstream.progress import Progress
 from upstream.serial import Json
 from upstream.spec.connections import DbtSettings
+from upstream.sql.speed import parse_duckdb_templates_once
 from upstream.telemetry import turn_off_telemetry
 from upstream.text import listing, shorten
 
