@@ -20,7 +20,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _no_ambient_settings(monkeypatch):
-    for name in ("UPSTREAM_SPEC", "UPSTREAM_HOME", "DATAHUB_GMS_URL", "DATAHUB_GMS_TOKEN", "LLM_MODE"):
+    for name in (
+        "UPSTREAM_SPEC",
+        "UPSTREAM_HOME",
+        "UPSTREAM_STATE_URL",
+        "DATAHUB_GMS_URL",
+        "DATAHUB_GMS_TOKEN",
+        "LLM_MODE",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -40,3 +47,11 @@ def box(tmp_path):
     sandbox = Sandbox(tmp_path)
     yield sandbox
     sandbox.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres
+
+    with running_postgres() as server:
+        yield server

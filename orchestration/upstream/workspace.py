@@ -76,6 +76,14 @@ class Workspace:
 
     @cached_property
     def state(self) -> State:
+        if url := os.environ.get("UPSTREAM_STATE_URL"):
+            try:
+                from upstream.adapters.state.postgres import PostgresState
+            except ModuleNotFoundError as error:
+                raise BadInput(
+                    "UPSTREAM_STATE_URL is set. Install Upstream with its `postgres` extra."
+                ) from error
+            return PostgresState(url)
         from upstream.adapters.state import SqliteState
 
         return SqliteState(self._made_home() / "state.db")
