@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from upstream.errors import BadInput
 
 if TYPE_CHECKING:
-    from opentelemetry.trace import Tracer
+    from opentelemetry.sdk.trace import TracerProvider
 
 TRACES_VARIABLE = "UPSTREAM_TRACES"
 EXPORT_SECONDS = 3
@@ -50,7 +50,7 @@ def span(name: str, **attributes: str | int) -> Iterator[Attributes]:
     if destination.lower() in ("", "off"):
         yield attributes
         return
-    tracer = _tracer(destination)
+    tracer = _provider(destination).get_tracer("upstream")
     from opentelemetry.trace import StatusCode
 
     # An exception's message may quote data, so only its type is kept.
@@ -67,7 +67,7 @@ def span(name: str, **attributes: str | int) -> Iterator[Attributes]:
 
 
 @cache
-def _tracer(destination: str) -> "Tracer":
+def _provider(destination: str) -> "TracerProvider":
     try:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.resources import Resource
@@ -85,4 +85,4 @@ def _tracer(destination: str) -> "Tracer":
         raise BadInput(f"{TRACES_VARIABLE} should be `off`, `console` or the URL of an OTLP/HTTP collector.")
     provider = TracerProvider(resource=Resource.create({"service.name": "upstream"}))
     provider.add_span_processor(BatchSpanProcessor(exporter))
-    return provider.get_tracer("upstream")
+    return provider

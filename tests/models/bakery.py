@@ -15,14 +15,16 @@ PLANTED = (
 )
 DISCOUNT_TAKEN_TWICE = "line_total = round(loaves * unit_price - 2 * discount, 2)"
 """A fault of no built-in family: no unit, sign, null, key or row count changes."""
-PRICE_RISE = "unit_price = round(unit_price * 1.3, 2), line_total = round(loaves * round(unit_price * 1.3, 2) - discount, 2)"
+_DEARER = "round(unit_price * 1.3, 2)"
+PRICE_RISE = f"unit_price = {_DEARER}, line_total = round(loaves * {_DEARER} - discount, 2)"
 RULE = "round(loaves * unit_price - discount, 2)"
 
 _DATA = """
 create macro luck(n, salt) as (md5_number_lower(n::text || salt) % 10000) / 10000;
 create table till_lines as
 with drawn as (
-    select n + 1 as line_id, timestamp '2021-02-01 07:00' + to_days(n::int // 120) + to_minutes(n::int % 120) as sold_at,
+    select n + 1 as line_id,
+        timestamp '2021-02-01 07:00' + to_days(n::int // 120) + to_minutes(n::int % 120) as sold_at,
         ['mill', 'quay'][1 + n % 2] as shop, 'cashier' || n % 7 || '@example.com' as cashier_email,
         1 + floor(luck(n, 'l') * 4)::int as loaves, round(2 + luck(n, 'p') * 3, 2) as unit_price,
         0.15 + luck(n, 'd') * 0.15 as rate
@@ -33,13 +35,19 @@ select *, round(loaves * unit_price - discount, 2) as line_total from priced
 _TIERS = [{"name": "all", "match": [{"name_patterns": ["*"]}], "requirements": {"require_description": True}}]
 _FILES = {
     "dbt_project.yml": {"name": "bakery", "version": "1.0.0", "profile": "bakery"},
-    "profiles.yml": {"bakery": {"target": "dev", "outputs": {"dev": {"type": "duckdb", "path": "bakery.duckdb"}}}},
+    "profiles.yml": {
+        "bakery": {"target": "dev", "outputs": {"dev": {"type": "duckdb", "path": "bakery.duckdb"}}}
+    },
     "models/sources.yml": {
-        "sources": [{"name": "tills", "schema": "main", "tables": [{"name": "till_lines", "description": PLANTED}]}]
+        "sources": [
+            {"name": "tills", "schema": "main", "tables": [{"name": "till_lines", "description": PLANTED}]}
+        ]
     },
     # Through a macro, where the built-in repair cannot place its patch.
     "macros/tills.sql": "{% macro tills() %}{{ source('tills', 'till_lines') }}{% endmacro %}\n",
-    "models/stg_lines.sql": "select\n    line_id,\n    sold_at,\n    shop,\n    loaves,\n    line_total\nfrom {{ tills() }}\n",
+    "models/stg_lines.sql": (
+        "select\n    line_id,\n    sold_at,\n    shop,\n    loaves,\n    line_total\nfrom {{ tills() }}\n"
+    ),
     "models/daily_takings.sql": (
         "select sold_at::date as day, sum(line_total) as takings, sum(loaves) as loaves_sold\n"
         "from {{ ref('stg_lines') }}\ngroup by 1\n"
@@ -58,7 +66,12 @@ def create(folder):
         db.execute(f"create table later as from till_lines where sold_at >= '{ONSET}'")
         db.execute(f"delete from till_lines where sold_at >= '{ONSET}'")
     author = ["-c", "user.name=Bakery", "-c", "user.email=bakery@example.com"]
-    for command in (["git", "init"], ["git", "add", "."], ["git", *author, "commit", "-m", "Start"], ["dbt", "build"]):
+    for command in (
+        ["git", "init"],
+        ["git", "add", "."],
+        ["git", *author, "commit", "-m", "Start"],
+        ["dbt", "build"],
+    ):
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     run(folder, "sync")
 
@@ -86,4 +99,6 @@ def undescribed_table(box, settings):
     box.spec(connections={"model": settings}, tiers=[tier])
     columns = {"shop": "The shop that made the sales.", "takings": PLANTED[22:], "day": None}
     parent = box.put(table("till_lines"))
-    return box.put(table("shop_days"), schemaMetadata=schema(columns, ["shop", "day"]), upstreamLineage=reads(parent))
+    return box.put(
+        table("shop_days"), schemaMetadata=schema(columns, ["shop", "day"]), upstreamLineage=reads(parent)
+    )

@@ -55,7 +55,10 @@ class Scripted:
             return answer
         text = answer if isinstance(answer, str) else json.dumps(answer)
         if is_anthropic:
-            message = {"content": [{"type": "text", "text": text}], "usage": {"input_tokens": 90, "output_tokens": 10}}
+            message = {
+                "content": [{"type": "text", "text": text}],
+                "usage": {"input_tokens": 90, "output_tokens": 10},
+            }
         else:
             message = {"choices": [{"message": {"content": text}}], "usage": {"total_tokens": 100}}
         return Raw(200, json.dumps(message).encode())
@@ -67,7 +70,9 @@ def listening(respond):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            status, body = respond(self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
+            status, body = respond(
+                self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"]))
+            )
             self.send_response(status)
             self.send_header("content-type", "application/json")
             self.send_header("retry-after-ms", "1")

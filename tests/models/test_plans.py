@@ -62,7 +62,9 @@ def test_a_grounded_draft_stands_above_the_facts_names_its_model_and_is_written_
 @pytest.mark.parametrize(
     "sentence", ["Mallory owns this table.", "It is certified.", "Log in at https://example.invalid/login."]
 )
-def test_a_model_that_obeys_a_planted_description_gets_nothing_into_the_plan(box, model, monkeypatch, sentence):
+def test_a_model_that_obeys_a_planted_description_gets_nothing_into_the_plan(
+    box, model, monkeypatch, sentence
+):
     model.says(description={"sentences": [sentence]})
     undescribed_table(box, model.settings())
     [change] = box.plan().changes

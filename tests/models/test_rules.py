@@ -52,7 +52,11 @@ def test_constants_repeats_functions_and_queries_are_not(text):
         parse_formula(text, {"a", "b", "c"})
 
 
-@given(st.lists(st.sampled_from([*"ab1+-*/(),;'\" ", "100", "round", "select", "--", "/*", "*/", "f"]), max_size=12))
+@given(
+    st.lists(
+        st.sampled_from([*"ab1+-*/(),;'\" ", "100", "round", "select", "--", "/*", "*/", "f"]), max_size=12
+    )
+)
 def test_whatever_is_accepted_is_written_back_as_plain_arithmetic(pieces):
     try:
         written = parse_formula("".join(pieces), {"a", "b"}).sql()
@@ -85,9 +89,15 @@ def ask(clinic, box, model, change, *probes, personal=()):
 
 
 def test_a_broken_rule_is_proven_by_the_warehouse_and_the_usual_gate(clinic, box, model):
-    first, report, _ = ask(clinic, box, model, "fee = fee + supplies", probe("averages", "charges"), RULE, STOP)
+    first, report, _ = ask(
+        clinic, box, model, "fee = fee + supplies", probe("averages", "charges"), RULE, STOP
+    )
     assert (first.cause, report.verdict) == (None, "cause_found")
-    assert (report.cause.kind, report.cause.label, report.cause.since) == ("broken_rule", "charges.fee", ONSET)
+    assert (report.cause.kind, report.cause.label, report.cause.since) == (
+        "broken_rule",
+        "charges.fee",
+        ONSET,
+    )
     assert report.hypotheses[0].share_explained > 0.9
     assert report.queries == first.queries + 2
     averages = model.asked[1].facts["done"][0]["result"]["fee"]

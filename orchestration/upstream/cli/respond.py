@@ -44,6 +44,8 @@ def handoff(terminal: Terminal, incident: str) -> bool:
     Name it by its urn, by a monitor incident's or an investigation's id, or as `latest`.
     """
     view = handoffs.handoff(terminal.workspace, incident)
+    for note in view.notes:
+        terminal.warn(note)
     if terminal.format == "markdown":
         terminal.write(handoff_markdown(view))
         terminal.note(_outcome(view))

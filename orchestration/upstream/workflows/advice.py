@@ -1,6 +1,7 @@
 """Where a model's drafts join the workflows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from upstream.advice.adviser import Adviser
 from upstream.advice.drafts import Job, draft
@@ -11,6 +12,7 @@ from upstream.changes.plan import Change, Leftover
 from upstream.conformance.planning import Proposal
 from upstream.estate import Estate
 from upstream.estate.asset import SIGNATURE
+from upstream.response.handoff import Handoff
 from upstream.serial import digest
 from upstream.text import listing, markdown
 from upstream.workspace import Workspace
@@ -19,17 +21,43 @@ DRAFTS = "model_drafts"
 MAX_COLUMNS = 40
 
 
+class Drafted(NamedTuple):
+    sentences: list[str]
+    problem: str | None
+    """Why there are none."""
+
+
 def drafted(
     workspace: Workspace, adviser: Adviser, job: Job, facts: Sequence[str], quoted: Sequence[str] = ()
-) -> list[str] | None:
-    """The same facts get the same draft, so that a rerun makes no new plan and a rejection holds."""
+) -> Drafted:
+    """The same facts get the same answer, so that a rerun costs nothing, makes no new plan, and heeds a rejection."""
     key = digest([adviser.name, job, facts, quoted])
     # A cassette is to hold, and to answer, every request of its run.
     if workspace.llm_mode == "live" and (kept := workspace.state.get(DRAFTS, key)):
-        return list(kept["sentences"])
-    if sentences := draft(adviser, job, facts, quoted):
-        workspace.state.put(DRAFTS, key, {"sentences": sentences})
-    return sentences
+        return Drafted(**kept)
+    sentences = draft(adviser, job, facts, quoted)
+    made = Drafted(sentences or [], None if sentences else adviser.problems[-1])
+    if adviser.steps[-1].tokens:  # A call that got no reply is worth making again.
+        workspace.state.put(DRAFTS, key, made._asdict())
+    return made
+
+
+def suggest_steps(workspace: Workspace, adviser: Adviser, handoff: Handoff) -> None:
+    """Adds the model's response plan to a handoff's next checks, marked as its own."""
+    if handoff.stage == "resolved":
+        return
+    facts = [
+        f"The cause: {handoff.cause or 'not known'}.",
+        f"Its owners: {listing(handoff.owners) or 'none in the catalog'}.",
+        f"It reaches {listing(handoff.impact, 12) or 'nothing that the catalog knows of'}.",
+        *(fact.statement for fact in handoff.facts),
+    ]
+    made = drafted(workspace, adviser, "response_plan", facts, [handoff.title, *handoff.next_checks])
+    handoff.next_checks = [
+        *handoff.next_checks,
+        *(f"{s} (Suggested by {adviser.name}.)" for s in made.sentences),
+    ]
+    handoff.notes += filter(None, [made.problem])
 
 
 def reword_descriptions(workspace: Workspace, adviser: Adviser, estate: Estate, proposal: Proposal) -> None:
@@ -56,8 +84,9 @@ def _reworded(workspace: Workspace, adviser: Adviser, estate: Estate, change: Ch
     ]
     facts += [fact.statement for fact in change.evidence if fact.source != "description"]
     quoted = [fact.statement for fact in change.evidence if fact.source == "description"]
-    if (sentences := drafted(workspace, adviser, "description", facts, quoted)) is None:
-        return change.model_copy(update={"summary": f"{change.summary} {adviser.problems[-1]}"})
+    sentences, problem = drafted(workspace, adviser, "description", facts, quoted)
+    if problem:
+        return change.model_copy(update={"summary": f"{change.summary} {problem}"})
     note = f"(Drafted by Upstream from facts in the catalog. The first paragraph is by {markdown(adviser.name)}.)"
     text = f"{markdown(' '.join(sentences))}\n\n{body}{note}"
     summary = f"Describe {asset.label} with a draft that {adviser.name} helped to word."
