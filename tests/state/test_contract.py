@@ -1,5 +1,6 @@
 """What both homes of the state promise."""
 
+import json
 import os
 import signal
 import subprocess
@@ -8,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import upstream
 from tests.support.cli import run
 from tests.support.estates import Sandbox
 from tests.support.kills import PROCESSES, Trial
 from tests.support.proxy import FaultyProxy
 from tests.support.server import serving
+from upstream import demo
 from upstream.changes.entries import Rejection
 from upstream.changes.journal import Journal
 from upstream.errors import BadInput, ServiceFailed
@@ -137,3 +140,29 @@ def test_a_failure_to_connect_does_not_show_the_password(postgres, tmp_path, mon
     assert "hunter2" not in run(tmp_path, "ledger", expect=3).stderr
     monkeypatch.setenv("UPSTREAM_STATE_URL", "hunter2")
     assert "hunter2" not in run(tmp_path, "ledger", expect=2).stderr
+
+
+@pytest.mark.slow
+def test_dagster_and_the_state_share_one_database(postgres, box, monkeypatch):
+    import dagster as dg
+
+    database = postgres.new_database()
+    monkeypatch.setenv("UPSTREAM_STATE_URL", postgres.url(database))
+    (child,) = box.unowned_children(1)
+    box.demand(require_owner=True)
+    address = {"hostname": "127.0.0.1", "port": postgres.port, "username": "postgres", "password": "unused"}
+    storage = {"postgres": {"postgres_db": address | {"db_name": database, "scheme": "postgresql+psycopg2"}}}
+    (box.folder / "dagster.yaml").write_text(json.dumps({"storage": storage}))
+    plan, definitions = box.plan(), upstream.build_definitions(box.workspace.spec_path)
+    box.approve(plan)
+    with dg.DagsterInstance.from_config(str(box.folder)) as instance:
+        job = definitions.resolve_job_def("upstream_apply")
+        assert job.execute_in_process({"plan": plan.id}, instance=instance).success
+    assert box.owners(child)
+    assert postgres.execute("SELECT status FROM runs", database) == [("SUCCESS",)]
+
+
+def test_the_demo_stays_out_of_shared_state(tmp_path, monkeypatch):
+    monkeypatch.setenv("UPSTREAM_STATE_URL", "postgresql://127.0.0.1/never-opened")
+    with pytest.raises(BadInput, match="unset"):
+        demo.create(tmp_path / "demo")

@@ -1,5 +1,6 @@
 """A writable copy of the bundled dbt project, and its raw feeds."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,7 @@ def is_demo(folder: Path) -> bool:
 def create(folder: Path, scale: float = 1) -> Path:
     """Copies the project into a new or empty folder, as a git repository of its own, with no data yet."""
     check_scale(scale)
+    _refuse_shared_state()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder}: is not an empty folder. Name a new one for the demo.")
     ignored = [line.rstrip("/") for line in (bundled() / ".gitignore").read_text().split()]
@@ -86,6 +88,7 @@ def start_history(folder: Path, scale: float) -> None:
 
 def settings(folder: Path) -> Json:
     """The demo's `scale` and `first_day`. Refuses any other estate."""
+    _refuse_shared_state()
     if not is_demo(folder):
         raise BadInput(f"{folder}: is not a demo estate, so it is left alone. `upstream demo` makes one.")
     try:
@@ -118,3 +121,8 @@ def load_feeds(
         reason = "".join(loaded.stderr.splitlines()[-1:])
         raise ServiceFailed(f"{warehouse_file(folder)}: the feeds were not loaded. {reason}")
     return {feed: int(rows) for feed, rows in map(str.split, loaded.stdout.splitlines())}
+
+
+def _refuse_shared_state() -> None:
+    if os.environ.get("UPSTREAM_STATE_URL"):
+        raise BadInput("The demo keeps its state in its own folder. Run it with UPSTREAM_STATE_URL unset.")
