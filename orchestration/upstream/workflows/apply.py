@@ -17,6 +17,7 @@ from upstream.workflows.plans import history_of, load_plan
 from upstream.workflows.projection import Measurement, is_scored, measure
 from upstream.workspace import Workspace
 
+CARRIED_OUT = "carried_out"
 IN_FLIGHT = "in_flight"
 """The plans that may have open intents, so that finding those does not mean reading the whole journal."""
 
@@ -91,9 +92,15 @@ def pending(workspace: Workspace) -> list[Pending]:
     latest = {
         attestation.plan: attestation.seq for attestation in Journal(workspace.state).of_type(Attestation)
     }
+    # A sensor asks every few seconds, so a plan's whole history is read only until it has run its course.
+    over = set(workspace.state.keys(CARRIED_OUT))
     found = []
     for plan, approval in latest.items():
+        if f"{plan}/{approval}" in over:
+            continue
         history = history_of(workspace, plan)
+        if history.is_finished and not any(each.outcome == "unknown" for each in history.receipts.values()):
+            workspace.state.put(CARRIED_OUT, f"{plan}/{approval}", {})
         status = history.status(clock.now())
         if history.approvals and not history.is_finished and status != "expired":
             found.append(Pending(plan, approval, waiting=status == "waiting"))
