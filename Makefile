@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo ui lint test test-all test-slow test-live
+.PHONY: install demo examples ui lint test test-all test-slow test-live
 
 install: .venv/.installed
 
@@ -20,6 +20,10 @@ $(UV):
 
 demo: install
 	$(BIN)/upstream demo --dir .demo
+
+examples: install
+	$(BIN)/upstream demo --dir .demo < /dev/null
+	$(BIN)/python docs/examples/extract.py .demo
 
 ui: install
 	$(BIN)/upstream ui --demo .demo

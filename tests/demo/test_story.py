@@ -40,10 +40,11 @@ def test_with_no_terminal_the_demo_goes_from_red_to_green_and_proves_the_fault(t
     assert story["score_measured"] == story["score_projected"]
     assert story["unapproved_apply_refused"] and "approves its throwaway estate as `demo`" in words
     assert "raw_payments.amount" in story["causes"]
+    assert story["branch"].startswith("upstream/fix-") and story["resolved"]
     assert "DEBUG" not in words and "Warning" not in words
     with open_instance(dagster_home(folder / ".upstream")) as instance:
         applies = instance.get_runs(dg.RunsFilter(job_name="upstream_apply"), ascending=True)
-    assert [each.is_success for each in applies] == [False, True]
+    assert [each.is_success for each in applies] == [False, True, True, True]
 
 
 @pytest.mark.parametrize(("typed", "approved"), [("what?\ns\nYes\n", True), ("\n", False), ("", False)])

@@ -10,10 +10,12 @@ from rich.text import Text
 from upstream.changes.plan import Plan
 from upstream.cli.drawing import bar, heading, line, share, stack, table
 from upstream.cli.plan_views import plan_view
+from upstream.cli.repair_views import draw_repair
 from upstream.cli.terminal import Terminal
 from upstream.conformance.bands import band
 from upstream.incidents.report import Report
 from upstream.incidents.wording import VERDICTS, kind_name
+from upstream.repair.record import Repair
 from upstream.text import count, shorten
 from upstream.workflows.score import PastScore
 
@@ -42,6 +44,8 @@ class TerminalAudience:
                 self._terminal.show("", _plan(view))
             case Report():
                 self._terminal.show(_report(view))
+            case Repair():
+                self._terminal.show(draw_repair(view))
             case _:
                 raise TypeError(f"the demo cannot draw a {type(view).__name__}")
 

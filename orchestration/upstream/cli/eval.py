@@ -1,5 +1,6 @@
 """`upstream eval`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from upstream.cli.terminal import Terminal
     from upstream.evaluation.evaluate import Replay
     from upstream.evaluation.results import Evaluation, Tally, Trial
+    from upstream.evaluation.withholding import Part, Worth
 
 
 @click.command()
@@ -23,8 +25,15 @@ if TYPE_CHECKING:
 @click.option("--controls", type=click.IntRange(0), default=60, show_default=True, help="Healthy controls.")
 @click.option("--family", "families", multiple=True, metavar="NAME", help="Only this kind. May be repeated.")
 @click.option("--monitors/--no-monitors", default=True, help="Measure the monitors too, which takes longer.")
+@click.option("--repairs/--no-repairs", default=True, help="Repair each cause too, and check the result.")
 @click.option("--trial", metavar="NAME", help="Replay one trial, such as scale-2, with its full report.")
 @click.option("--keep", type=click.Path(path_type=Path), metavar="DIR", help="Save that trial's project.")
+@click.option(
+    "--withhold",
+    multiple=True,
+    type=click.Choice(["ownership", "lineage", "documentation"], case_sensitive=False),
+    help="Measure what this part of the spec's catalog is worth. May be repeated.",
+)
 @with_terminal()
 def eval(
     terminal: "Terminal",
@@ -34,8 +43,10 @@ def eval(
     controls: int,
     families: tuple[str, ...],
     monitors: bool,
+    repairs: bool,
     trial: str | None,
     keep: Path | None,
+    withhold: "tuple[Part, ...]",
 ) -> None:
     """Measure the investigator with seeded random faults.
 
@@ -43,11 +54,17 @@ def eval(
     """
     if keep and not trial:
         raise click.UsageError("--keep saves one trial's project, so it needs --trial.")
+    if withhold and (project or trial):
+        raise click.UsageError(
+            "--withhold uses the spec's project and catalog, so it takes no PROJECT or --trial."
+        )
 
-    from upstream.evaluation.evaluate import evaluate, replay
+    from upstream.evaluation.evaluate import evaluate, replay, worth
 
     workspace = terminal.workspace
-    if trial:
+    if withhold:
+        terminal.answer(worth(workspace, withhold, seed=seed, faults=faults, families=families), _worth)
+    elif trial:
         terminal.answer(replay(workspace, trial, project, seed=seed, keep=keep), _replay)
     else:
         found = evaluate(
@@ -58,6 +75,7 @@ def eval(
             controls=controls,
             families=families,
             monitors=monitors,
+            repairs=repairs,
         )
         terminal.answer(found, _evaluation)
 
@@ -73,10 +91,40 @@ def _evaluation(view: "Evaluation") -> "RenderableType":
     for row in view.families:
         numbers = (row.right, row.wrong, row.abstained, row.crashed, row.alarms, row.invisible, row.loud)
         table.add_row(row.name, str(row.trials), *(str(number or "") for number in numbers))
-    misses = [_trial(trial) for trial in view.trials if trial.outcome != "right"]
+    misses = [_trial(trial) for trial in view.trials if trial.outcome != "right" or _is_unrepaired(trial)]
     if misses:
         misses.append(f"Replay one with --seed {view.seed} --trial NAME.\n")
     return Group(*misses, table, "", *_summary(view))
+
+
+def _worth(view: "Worth") -> "RenderableType":
+    from upstream.cli.drawing import table
+
+    headers = [
+        "Faults",
+        "Right",
+        "Wrong",
+        "Owner known",
+        "Affected",
+        "With owner",
+        "Score",
+        "Violations",
+        "Fixes",
+    ]
+    return table(
+        ["=Withheld", *(f">{header}" for header in headers)],
+        [
+            [
+                a.withheld,
+                *map(
+                    str, (a.faults, a.right, a.wrong, a.causes_with_owner, a.affected, a.affected_with_owner)
+                ),
+                percent(a.score),
+                *map(str, (a.violations, a.fixes)),
+            ]
+            for a in view.arms
+        ],
+    )
 
 
 def _summary(view: "Evaluation") -> list[str]:
@@ -90,6 +138,13 @@ def _summary(view: "Evaluation") -> list[str]:
     ]
     if crashed := faults.crashed + controls.crashed:
         lines.append(f"The investigator crashed in {count(crashed, 'trial')}.")
+    if (repairs := view.repairs) and (tried := sum(repairs.repairable.values())):
+        endings = Counter(repairs.repairable) + Counter(repairs.others)
+        lines += [
+            f"{count(tried, 'repairable fault')}: {percent(repairs.repairable.get('restored', 0) / tried)} got a "
+            f"patch whose output equals the unbroken warehouse, proven with {repairs.built_with}.",
+            f"{endings['wrongly_verified']:,} of {count(endings.total(), 'repair')} were verified and differ from it.",
+        ]
     if quiet := view.false_alarms:
         rate = percent(len(quiet.alarms) / quiet.table_days if quiet.table_days else None)
         lines.append(
@@ -103,6 +158,13 @@ def _share(number: int, tally: "Tally") -> str:
     return percent(number / tally.trials if tally.trials else None)
 
 
+def _is_unrepaired(trial: "Trial") -> bool:
+    from upstream.evaluation.repairs import REPAIRABLE
+
+    is_due = trial.mutation.kind in REPAIRABLE and trial.repair not in (None, "restored")
+    return is_due or trial.repair in ("wrongly_verified", "crashed")
+
+
 def _trial(trial: "Trial") -> str:
     symptom = trial.symptom
     lines = [
@@ -111,6 +173,7 @@ def _trial(trial: "Trial") -> str:
         *([f"  also     {trial.distractor.describe()}"] if trial.distractor else []),
         f"  asked    {symptom.asset}.{symptom.column} ({symptom.moved:+.0%})",
         f"  profiles {', '.join(trial.profiles)}",
+        *([f"  repair   {trial.repair.replace('_', ' ')}. {trial.repair_summary}"] if trial.repair else []),
     ]
     return printable("\n".join(lines))
 

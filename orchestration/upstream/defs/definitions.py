@@ -12,6 +12,7 @@ from upstream.defs.assets import plan_asset, report_asset, snapshot_asset
 from upstream.defs.decisions import decision_jobs
 from upstream.defs.gate import gate_check, gate_job
 from upstream.defs.incidents import investigate_job, investigation_asset, monitors_asset
+from upstream.defs.repairing import repair_asset, repair_job
 from upstream.defs.schedules import schedule
 from upstream.defs.site import Site
 from upstream.defs.triggers import trigger_sensor
@@ -94,7 +95,10 @@ def _incidents(site: Site, workspace: Workspace) -> dg.Definitions:
     monitors = monitors_asset(site)
     monitor = _asset_job(site.name("monitor"), [monitors], "Checks the data, and groups failures by cause.")
     regularly = schedule(site, monitor, workspace.spec.policies.monitors.cron, "policies.monitors.cron")
-    return dg.Definitions.merge(investigating, dg.Definitions([monitors], [regularly], jobs=[monitor]))
+    repairing = dg.Definitions([repair_asset(site)], jobs=[repair_job(site)])
+    return dg.Definitions.merge(
+        investigating, dg.Definitions([monitors], [regularly], jobs=[monitor]), repairing
+    )
 
 
 def _gates(site: Site, gates: Mapping[str, str | Path]) -> dg.Definitions:

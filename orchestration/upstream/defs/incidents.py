@@ -4,7 +4,7 @@ import dagster as dg
 from pydantic import Field
 
 from upstream.defs.jobs import one_step_job
-from upstream.defs.review import review
+from upstream.defs.review import launchpad, review
 from upstream.defs.site import Site
 from upstream.text import markdown
 
@@ -74,6 +74,8 @@ def investigate_job(site: Site) -> dg.JobDefinition:
                 "report": dg.MetadataValue.md(report_markdown(report)),
                 **review(site, workspace, report.plan),
             }
+            if report.cause and report.mode == "warehouse":
+                metadata["repair"] = launchpad(site.name("repair"), f'incident: "{report.id}"\n')
         context.log_event(dg.AssetMaterialization(site.key("investigation"), report.summary, metadata))
         context.add_output_metadata({"report_id": report.id, "verdict": report.verdict})
 

@@ -28,8 +28,8 @@ def review(site: Site, workspace: Workspace, plan_id: str | None) -> Metadata:
         which = f'plan: "{plan.id}"\n'
         proof = _NAME + (_SIGNATURE.format(plan=plan.id) if workspace.spec.approvers else _PART)
         links = {
-            "approve": _launchpad(site.name("approve"), f'{which}fingerprint: "{plan.fingerprint}"\n{proof}'),
-            "reject": _launchpad(site.name("reject"), which + _NAME + _PART),
+            "approve": launchpad(site.name("approve"), f'{which}fingerprint: "{plan.fingerprint}"\n{proof}'),
+            "reject": launchpad(site.name("reject"), which + _NAME + _PART),
         }
     return {"plan_id": plan.id, "plan": dg.MetadataValue.md(plan_markdown(plan)), **links}
 
@@ -39,6 +39,6 @@ def percents(**scores: float | None) -> Metadata:
     return {name: round(score * 100, 2) for name, score in scores.items() if score is not None}
 
 
-def _launchpad(job: str, config: str) -> dg.UrlMetadataValue:
+def launchpad(job: str, config: str) -> dg.UrlMetadataValue:
     # `/guess` finds the job in whichever code location these definitions were merged into.
     return dg.MetadataValue.url(f"/guess/{job}/playground/setup?config={quote(config, safe='')}")

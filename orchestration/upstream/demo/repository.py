@@ -21,6 +21,10 @@ def start(folder: Path) -> None:
     _git(folder, "update-ref", SEEDED, "HEAD")
 
 
+def merge(folder: Path, branch: str) -> None:
+    _git(folder, "merge", "--no-ff", "--no-edit", branch)
+
+
 def restore(folder: Path) -> None:
     """Back to the first commit, on one branch, with no stray file other than ignored ones."""
     _git(folder, "checkout", "--force", "-B", BRANCH, SEEDED)

@@ -16,6 +16,8 @@ from upstream.demo.definitions import demo_definitions, demo_site
 from upstream.errors import ServiceFailed
 from upstream.serial import Json
 
+APPROVER = "demo"
+
 # Dagster's job pages list only the runs that name their code location.
 _IN_THE_UI = {".dagster/repository": f"__repository__@{LOCATION}"}
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from upstream.changes.plan import Plan
-from upstream.demo.stage import Audience, Run, Stage, open_stage
+from upstream.demo.repairing import merge_and_resolve, repair_and_approve
+from upstream.demo.stage import APPROVER, Audience, Run, Stage, open_stage
 from upstream.demo.starting import start_afresh
 from upstream.errors import UpstreamError
 from upstream.text import count, listing, percent
@@ -13,7 +14,6 @@ from upstream.workflows.investigate import load_report
 from upstream.workflows.plans import history_of, load_plan
 from upstream.workflows.score import history
 
-APPROVER = "demo"
 SCENARIO = "cents"
 
 
@@ -31,6 +31,10 @@ class Story:
     score_measured: float | None = None
     investigations: list[str] = field(default_factory=list)
     causes: list[str] = field(default_factory=list)
+    repair: str | None = None
+    repair_plan: str | None = None
+    branch: str | None = None
+    resolved: bool = False
 
 
 def tell(folder: Path, scale: float, audience: Audience) -> Story:
@@ -113,6 +117,8 @@ ACTS: list[tuple[str, Callable[[Stage, Story], bool]]] = [
     ("Score and plan", score_and_plan),
     ("Approve and apply", approve_and_apply),
     ("A silent fault, and its proof", break_and_prove),
+    ("Repair and approve", repair_and_approve),
+    ("Merge, verify and resolve", merge_and_resolve),
 ]
 """Each says whether the story goes on."""
 

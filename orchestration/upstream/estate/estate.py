@@ -12,6 +12,7 @@ from upstream.estate.asset import Asset
 from upstream.estate.entity import Entity
 from upstream.estate.facets import TEXT_ASPECTS, Reader, Reading
 from upstream.estate.lineage import Lineage
+from upstream.estate.post_mortems import PostMortem
 from upstream.ports.catalog import AspectKey
 from upstream.serial import Json
 from upstream.text import listing
@@ -21,6 +22,9 @@ SYSTEM_USER = "urn:li:corpuser:__datahub_system"
 
 class Estate:
     """Facts are absorbed first and asked about afterwards. Only the loaded facets are there."""
+
+    post_mortems: tuple[PostMortem, ...] = ()
+    """Newest first, once they are recalled."""
 
     def __init__(self, as_of: datetime) -> None:
         self.as_of = as_of

@@ -1,8 +1,8 @@
 """Post-mortems in the catalog. They say where to look first and what is fragile, and never prove anything."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from upstream.ports.catalog import Catalog
+from upstream.serial import Json
 
 SUBTYPE = "Post-mortem"
 _PREFIX = "upstream.post_mortem."
@@ -16,16 +16,16 @@ class PostMortem(NamedTuple):
     symptom: str
     """The urn of the asset where it showed."""
 
+    @classmethod
+    def of(cls, document_info: Json) -> Self | None:
+        properties = document_info.get("customProperties") or {}
+        asset, kind, column, symptom = (properties.get(_PREFIX + name) for name in cls._fields)
+        return cls(asset, kind, column, symptom) if asset and kind and symptom else None
+
     def properties(self) -> dict[str, str]:
         return {_PREFIX + name: value for name, value in self._asdict().items() if value}
 
 
-def read_post_mortems(catalog: Catalog) -> dict[str, PostMortem]:
-    """By the document's urn."""
-    found = {}
-    for urn, aspects in catalog.scan("document", ("documentInfo", "status")):
-        properties = aspects.get("documentInfo", {}).get("customProperties") or {}
-        asset, kind, column, symptom = (properties.get(_PREFIX + name) for name in PostMortem._fields)
-        if asset and kind and symptom and not aspects.get("status", {}).get("removed"):
-            found[urn] = PostMortem(asset, kind, column, symptom)
-    return found
+def document_key(incident: str) -> str:
+    """An incident's post-mortem has an urn that follows from its own, so no search is needed to find it."""
+    return f"post-mortem|{incident}"

@@ -3,8 +3,8 @@
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from random import Random
@@ -15,11 +15,15 @@ from upstream.evaluation.figures import Twin
 from upstream.evaluation.marking import mark
 from upstream.evaluation.mutations import CONTROLS, FAULTS
 from upstream.evaluation.mutations.base import ONSETS
+from upstream.evaluation.recall import Recalling
+from upstream.evaluation.repairs import try_repair
 from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
-from upstream.ports.dbt import Node
+from upstream.ports.catalog import Catalog
+from upstream.ports.warehouse import Rows
 from upstream.progress import Progress
+from upstream.spec import Spec
 from upstream.workflows.investigate import Report, investigate
 from upstream.workflows.monitor import monitor
 from upstream.workflows.profiles import record_profiles
@@ -41,15 +45,20 @@ class _Memory:
 
 
 class Bench:
-    def __init__(self, sandbox: Sandbox, stage: Path, seed: int, monitors: bool) -> None:
-        self._monitors = monitors
+    def __init__(
+        self, sandbox: Sandbox, stage: Path, seed: int, monitors: bool, repairs: bool = False
+    ) -> None:
+        self._monitors, self._repairs = monitors, repairs
         self._sandbox, self._stage, self._seed = sandbox, stage, seed
         self._warehouse = stage / sandbox.warehouse.name
         self._memories: dict[date | None, _Memory] = {}
         self._anyway: dict[date, set[tuple[str, str]]] = {}
+        self._answers: dict[str, Rows] = {}
         self.excluded: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.report: Report | None = None
         """The last trial's."""
+        self.catalog: Catalog | None = None
+        """What the investigator may read. With none, its catalog is empty."""
         with connect(sandbox.warehouse) as db:
             self.unbroken = Subject.of(db, sandbox.graph.nodes)
             self._twin = Twin(self.unbroken)
@@ -64,7 +73,7 @@ class Bench:
         if case is None:
             return None
         onset = self.unbroken.onset(case.mutation.days or random.choice(ONSETS))
-        alarm = self._alarm(case, onset) if self._monitors else None
+        alarm = self._alarm(case, onset) if self._monitors and case.mutation.is_fault else None
         distractor = None
         if random.random() < DISTRACTOR_ODDS:
             with connect(self._warehouse) as db:
@@ -72,13 +81,28 @@ class Bench:
         nightly, later = random.random() < NIGHTLY_ODDS, random.random() < LATER_PROFILE_ODDS
         profiles = ("nightly" if nightly else "unbroken", *["broken"] * later)
         self._restore(self._remembered(onset if nightly else None))
-        with self._sandbox.workspace(self._stage, case.changed.nodes) as workspace:
+        with self._workspace(self._stage, case.changed) as workspace:
             if later:
                 record_profiles(workspace)
+            if self.catalog:
+                workspace.catalog = self.catalog
             started = time.monotonic()
             outcome, answer = self._ask(workspace, case)
-        seconds = round(time.monotonic() - started, 2)
-        return Trial(name, case.mutation, distractor, case.symptom, profiles, outcome, answer, seconds, alarm)
+            seconds = round(time.monotonic() - started, 2)
+            trial = Trial(
+                name, case.mutation, distractor, case.symptom, profiles, outcome, answer, seconds, alarm
+            )
+            return self._with_repair(workspace, trial)
+
+    def _with_repair(self, workspace: Workspace, trial: Trial) -> Trial:
+        if not (self._repairs and trial.mutation.is_fault) or (
+            trial.distractor and trial.distractor.is_fault
+        ):
+            return trial
+        if self.report is None or self.report.cause is None:
+            return replace(trial, repair="no_cause")
+        repaired, summary = try_repair(workspace, self.report.id, self._sandbox.warehouse)
+        return replace(trial, repair=repaired, repair_summary=summary)
 
     def false_alarms(self, progress: Progress) -> FalseAlarms:
         """Replays the unbroken project's last days, with a monitor run after each."""
@@ -101,14 +125,29 @@ class Bench:
         if onset not in self._anyway:
             folder = self._sandbox.root.with_name("unbroken")
             self._sandbox.stage(folder)
-            self._anyway[onset] = self._failures(folder, self._sandbox.graph.nodes, onset)
-        return bool(self._failures(self._stage, case.changed.nodes, onset) - self._anyway[onset])
+            self._anyway[onset] = self._failures(folder, self.unbroken, onset)
+        # Most faults show in the changed table itself, which spares checking the others.
+        own = case.changed.node(case.mutation.table).name
+        others = {node.name for node in self.unbroken.nodes.values()} - {own}
+        return any(
+            self._failures(self._stage, case.changed, onset, left_out) - self._anyway[onset]
+            for left_out in (others, ())
+        )
 
-    def _failures(self, folder: Path, nodes: Mapping[str, Node], onset: date) -> set[tuple[str, str]]:
+    def _failures(
+        self, folder: Path, subject: Subject, onset: date, left_out: Collection[str] = ()
+    ) -> set[tuple[str, str]]:
         _copy_state(self._remembered(onset).home, folder)
-        with self._sandbox.workspace(folder, nodes) as workspace:
+        with self._workspace(folder, subject) as workspace:
+            workspace.spec = _without_monitors_on(left_out, workspace.spec)
             checks = monitor(workspace, as_of=_morning_after(self.unbroken.last_day)).checks
         return {(check.node, check.monitor) for check in checks if check.status == "failed"}
+
+    def _workspace(self, folder: Path, subject: Subject) -> Workspace:
+        workspace = self._sandbox.workspace(folder, subject.nodes)
+        assert workspace.warehouse
+        workspace.warehouse = Recalling(workspace.warehouse, self._answers, subject.changed_relations())
+        return workspace
 
     def _ask(self, workspace: Workspace, case: Case) -> tuple[Outcome, str]:
         self.report = None
@@ -140,6 +179,12 @@ class Bench:
             subject.rebuild()
             subject.save(folder)
         return warehouse
+
+
+def _without_monitors_on(names: Collection[str], spec: Spec) -> Spec:
+    monitors = spec.policies.monitors
+    monitors = monitors.model_copy(update={"exclude": (*monitors.exclude, *names)})
+    return spec.model_copy(update={"policies": spec.policies.model_copy(update={"monitors": monitors})})
 
 
 def _copy_state(home: Path, folder: Path) -> None:

@@ -13,8 +13,10 @@ from upstream.adapters.dbt import DbtProject
 from upstream.errors import BadInput, did_you_mean
 from upstream.evaluation.bench import Bench
 from upstream.evaluation.mutations import CONTROLS, FAULTS
+from upstream.evaluation.repairs import tally_repairs
 from upstream.evaluation.results import Evaluation, Tally, Trial
 from upstream.evaluation.sandbox import Sandbox
+from upstream.evaluation.withholding import WHOLE, Part, Withholding, Worth, measure
 from upstream.progress import Progress
 from upstream.spec import load_spec
 from upstream.workflows.investigate import Report
@@ -36,12 +38,13 @@ def evaluate(
     controls: int = 60,
     families: Collection[str] = (),
     monitors: bool = True,
+    repairs: bool = True,
 ) -> Evaluation:
     """Measures the investigator on a copy of `project`, or of the workspace's own."""
     for family in families:
         _check_family(family)
     broken, healthy = ([f for f in kinds if not families or f in families] for kinds in (FAULTS, CONTROLS))
-    with _bench(workspace, project, seed, monitors) as (bench, _):
+    with _bench(workspace, project, seed, monitors, repairs) as (bench, _):
         fault_trials = list(_trials(bench, broken, faults, "Faults", workspace.progress))
         control_trials = list(_trials(bench, healthy, controls, "Controls", workspace.progress))
         quiet = bench.false_alarms(workspace.progress) if monitors and not families else None
@@ -52,7 +55,15 @@ def evaluate(
         return Tally.of(name, [trial for trial in trials if trial.mutation.kind in kinds], excluded)
 
     tried = [tally(kind, [kind]) for kind in list(bench.excluded)]
-    return Evaluation(seed, tally("faults", broken), tally("controls", healthy), tried, quiet, trials)
+    return Evaluation(
+        seed,
+        tally("faults", broken),
+        tally("controls", healthy),
+        tried,
+        quiet,
+        trials,
+        tally_repairs(trials) if repairs else None,
+    )
 
 
 def replay(
@@ -65,13 +76,33 @@ def replay(
     _check_family(family)
     if keep and keep.exists():
         raise BadInput(f"{keep}: exists already. Name a new folder for --keep.")
-    with _bench(workspace, project, seed, monitors=False) as (bench, stage):
+    with _bench(workspace, project, seed, monitors=False, repairs=True) as (bench, stage):
         trial = bench.run(family, int(number))
         if trial is None:
             raise BadInput(f"With seed {seed}, {name} draws no change that shows in this project.")
         if keep:
             shutil.copytree(stage, keep)
         return Replay(trial, bench.report)
+
+
+def worth(
+    workspace: Workspace,
+    parts: Sequence[Part],
+    *,
+    seed: int = 1,
+    faults: int = 150,
+    families: Collection[str] = (),
+) -> Worth:
+    """Runs the same faults with the workspace's catalog, whole and then without each part."""
+    for family in families:
+        _check_family(family)
+    kinds, arms = [kind for kind in FAULTS if not families or kind in families], []
+    with _bench(workspace, None, seed, monitors=False) as (bench, _):
+        for part in (WHOLE, *dict.fromkeys(parts)):
+            bench.catalog = seen = Withholding(workspace.catalog, part)
+            trials = _trials(bench, kinds, faults, f"Withholding {part}", workspace.progress)
+            arms.append(measure(workspace, seen, [(trial, bench.report) for trial in trials]))
+    return Worth(seed, arms)
 
 
 def _trials(
@@ -95,7 +126,7 @@ def _trials(
 
 @contextmanager
 def _bench(
-    workspace: Workspace, project: Path | None, seed: int, monitors: bool
+    workspace: Workspace, project: Path | None, seed: int, monitors: bool, repairs: bool
 ) -> Iterator[tuple[Bench, Path]]:
     # Two unrelated folders, so that no path from the investigator's leads to the unbroken build.
     with tempfile.TemporaryDirectory() as private, tempfile.TemporaryDirectory() as public:
@@ -108,7 +139,7 @@ def _bench(
         workspace.progress("Building a copy of the project")
         original = DbtProject(root, Path(private, "unused"), spec.connections.dbt if spec else None)
         stage = Path(public, "project")
-        yield Bench(Sandbox(original, spec, Path(private)), stage, seed, monitors), stage
+        yield Bench(Sandbox(original, spec, Path(private)), stage, seed, monitors, repairs), stage
 
 
 def _check_family(family: str) -> None:

@@ -9,6 +9,8 @@ from upstream.evaluation.figures import Symptom
 from upstream.evaluation.mutations import Mutation
 
 Outcome = Literal["right", "wrong", "abstained", "crashed"]
+Repaired = Literal["restored", "wrongly_verified", "rejected", "no_code_fix", "no_cause", "crashed"]
+"""`restored`: verified, and every model equals the unbroken warehouse's."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ class Trial:
     answer: str
     seconds: float
     alarm: bool | None
-    """Whether the monitors failed on the changed table or below it. None where they were not run."""
+    """Whether the fault set off a monitor. None for a control, and where they were not run."""
+    repair: Repaired | None = None
+    """None for a control, and beside a second fault, which keeps the warehouse from being the unbroken one."""
+    repair_summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,14 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Repairs:
+    built_with: str
+    repairable: dict[str, int]
+    """How many trials of the repairable families ended in each way."""
+    others: dict[str, int]
+
+
+@dataclass(frozen=True)
 class FalseAlarms:
     table_days: int
     alarms: list[str]
@@ -73,3 +86,4 @@ class Evaluation:
     families: list[Tally]
     false_alarms: FalseAlarms | None
     trials: list[Trial]
+    repairs: Repairs | None = None

@@ -1,6 +1,7 @@
 """Which asset to mend first: one weighted sum of eight factors, each between 0 and 1."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
@@ -56,7 +57,12 @@ class Priorities:
         self._estate = estate
         incidents = [entity.incident for entity in estate.of_type("incident") if entity.incident]
         newest = sorted(incidents, key=lambda incident: (-incident.opened_at, incident.urn))
-        hit = {asset.urn: asset for i in newest for urn in i.targets if (asset := estate.asset(urn))}
+        remembered = [
+            urn for each in estate.post_mortems for urn in dict.fromkeys((each.asset, each.symptom))
+        ]
+        self._post_mortems = Counter(asset.urn for urn in remembered if (asset := estate.asset(urn)))
+        named = [*remembered, *(urn for incident in newest for urn in incident.targets)]
+        hit = {asset.urn: asset for urn in named if (asset := estate.asset(urn))}
         self._recently_hit = [
             (asset, self._traits(asset)) for asset in islice(hit.values(), COMPARED_INCIDENTS)
         ]
@@ -66,11 +72,10 @@ class Priorities:
         depth = reach[-1].depth if reach else 0
         products = sum(each.urn.startswith(PRODUCTS) for each in reach)
         at_least = "at least " if len(reach) == FULL_REACH else ""
-        incidents = len(asset.incidents)
         found = {
             "business_criticality": (standing.criticality / 3, f"criticality {standing.criticality} of 3"),
             "assertion_health_gap": self._health_gap(asset),
-            "historical_fragility": (incidents / FULL_INCIDENTS, f"{count(incidents, 'incident')} on record"),
+            "historical_fragility": self._fragility(asset),
             "lineage_depth": (depth / FULL_DEPTH, f"feeds assets {at_least}{count(depth, 'hop')} away"),
             "governance_violations": (
                 standing.failed / max(standing.checks, 1),
@@ -86,6 +91,12 @@ class Priorities:
         return [
             Factor(name, round(min(value, 1), 4), WEIGHTS[name], why) for name, (value, why) in found.items()
         ]
+
+    def _fragility(self, asset: Asset) -> tuple[float, str]:
+        """A post-mortem marks a proven fault, and also names the asset where it showed."""
+        incidents, post_mortems = len(asset.incidents), self._post_mortems[asset.urn]
+        named = f", and named in {count(post_mortems, 'post-mortem')}" if post_mortems else ""
+        return (incidents + post_mortems) / FULL_INCIDENTS, f"{count(incidents, 'incident')} on record{named}"
 
     def _health_gap(self, asset: Asset) -> tuple[float, str]:
         runs = [run for _, run in asset.assertions]

@@ -1,6 +1,7 @@
 """Gathering the facts: the figure, every source upstream of it, and what changed since a profile."""
 
 from collections import defaultdict, deque
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -50,7 +51,14 @@ class Fieldwork:
         self._source_ids = [key for key in upstream if is_source(self.lineage, key)]
         self._evidence: dict[str, str] = {}
 
-    def gather(self) -> None:
+    @property
+    def usual_suspects(self) -> list[str]:
+        """The sources that were blamed before, unless that is all of them."""
+        suspects = [key for key in self._source_ids if key in self.setting.blamed_before]
+        return suspects if len(suspects) < len(self._source_ids) else []
+
+    def gather(self, only: Collection[str] = ()) -> None:
+        """With `only`, the other sources are surveyed and not measured."""
         setting, target_id = self.setting, self.target.node.unique_id
         nodes, chosen = setting.graph.nodes, self._affordable_sources()
         stored = [
@@ -65,7 +73,7 @@ class Fieldwork:
         layout = planner.layout(target_id) if target_id in surveys else earlier.get(target_id, Layout({}, {}))
         self.figure = Figure.of(self.target.node, self._without_personal_cohorts(layout), self.target.columns)
         self._measure_figure()
-        for key in (key for key in chosen if key in surveys):
+        for key in (key for key in chosen if key in surveys and key in (only or chosen)):
             with suppress(QueryFailed):
                 layout, purpose = planner.layout(key), f"Measure {nodes[key].name} by day and cohort"
                 cube, self._evidence[key] = measure(

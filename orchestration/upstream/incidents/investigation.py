@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from upstream.clock import now
@@ -14,7 +14,7 @@ from upstream.incidents.families import FAMILIES
 from upstream.incidents.fieldwork import Fieldwork
 from upstream.incidents.figure import column_of, describe, metric_of, points
 from upstream.incidents.forensics import BudgetSpent
-from upstream.incidents.gate import Ruling, confidence, rule
+from upstream.incidents.gate import Ruling, confidence, rule, signal
 from upstream.incidents.hypothesis import Family, Hypothesis, Scene
 from upstream.incidents.paths import path_between, spelt
 from upstream.incidents.profiles import Measured, Profile
@@ -24,6 +24,10 @@ from upstream.incidents.series import Circumstances, Series
 from upstream.incidents.setting import Setting, Target
 from upstream.incidents.wording import next_probe, summary
 from upstream.sql.facts import Column
+from upstream.text import count
+
+WHOLE_SHARE = 0.95
+"""Of the deviation. With less explained, no source is passed over."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,21 @@ class Pass:
     ruling: Ruling
 
     @property
-    def found_something(self) -> tuple[bool, bool]:
-        return self.ruling.winner is not None, self.symptom is None or self.symptom.deviates
+    def found_something(self) -> tuple[bool, ...]:
+        return (
+            self.ruling.winner is not None,
+            self.symptom is None or self.symptom.deviates,
+            any(finding.status == "unproven" for finding in self.ruling.findings),
+            self.symptom is not None and self.symptom.has_baseline,
+        )
 
 
 def investigate(setting: Setting, target: Target, families: Sequence[Family] = FAMILIES) -> Report:
     """Hypotheses are tested in the order of `families`, for as long as the budget lasts."""
     field = Fieldwork(setting, target)
     try:
+        if field.usual_suspects and (report := _as_before(Fieldwork(setting, target), families)):
+            return report
         field.gather()
     except BudgetSpent:
         return _out_of_budget(field)
@@ -57,10 +68,32 @@ def investigate(setting: Setting, target: Target, families: Sequence[Family] = F
     return _report(field, max(passes, key=lambda each: each.found_something))
 
 
+def _as_before(field: Fieldwork, families: Sequence[Family]) -> Report | None:
+    """Tries first where post-mortems point. If that leaves anything to explain, its queries serve the full search."""
+    field.gather(only=field.usual_suspects)
+    first = _one_pass(field, _references(field)[0], families)
+    winner = first.ruling.winner
+    if winner is None or not winner.hypothesis.invariant or (winner.share or 0) < WHOLE_SHARE:
+        return None
+    # Memory saves queries and adds no confidence: rivals that were not examined are not eliminated.
+    unheard = signal("rivals", 0.5, f"{count(len(field.unexamined), 'other source')} not examined")
+    signals = [unheard if each.name == unheard.name else each for each in first.ruling.signals]
+    field.caveats.append("A post-mortem led to this table first, and its fault explains the whole deviation.")
+    report = _report(field, replace(first, ruling=replace(first.ruling, signals=signals)))
+    return report if report.cause else None
+
+
 def _references(field: Fieldwork) -> list[Profile | None]:
     around = Circumstances(last_day=_last_day(field))
-    onset = field.figure.series(field.cube, None, around)[0].since if field.cube else None
-    return references(field.setting.graph, field.setting.profiles, field.sources, field.models, onset)
+    own, profiles = (
+        field.figure.series(field.cube, None, around)[0] if field.cube else None,
+        field.setting.profiles,
+    )
+    found = references(field.setting.graph, profiles, field.sources, field.models, own.since if own else None)
+    if found == [None] and own and not own.has_baseline:
+        # Nothing has changed since any profile, and that is all that can be known of a figure with no history.
+        found += profiles.history()[-1:]
+    return found
 
 
 def _last_day(field: Fieldwork) -> int:

@@ -32,3 +32,5 @@ class Setting:
     """By dbt node, the columns and types that the catalog has for it."""
     revision: Callable[[Node], Revision | None] = lambda node: None
     """A model's file before its latest change, if that change is recent."""
+    blamed_before: Collection[str] = ()
+    """The dbt nodes that post-mortems blame. They are examined first, and have to be proven like any other."""

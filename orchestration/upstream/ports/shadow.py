@@ -7,6 +7,7 @@ with open_shadow(workspace.dbt) as shadow:
     untouched = shadow.diff(before, model.relation, where="ordered_at < '2026-01-01'").same
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -80,6 +81,12 @@ class Shadow(Protocol):
 
     def keep(self, relation: Relation) -> Relation:
         """Sets aside a table's present rows, to be compared after a build."""
+
+    def store(self, queries: Sequence[str]) -> list[Relation | None]:
+        """Sets aside the rows of each query. None for one that fails."""
+
+    def built(self) -> Graph:
+        """The project as the last `run` compiled it."""
 
     def diff(
         self, before: Relation, after: Relation, where: str | None = None, tolerance: float = FLOAT_TOLERANCE

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from upstream.changes import catalog_changes
 from upstream.changes.plan import Change, Condition, Evidence
-from upstream.estate.post_mortems import SUBTYPE, PostMortem
+from upstream.estate.post_mortems import SUBTYPE, PostMortem, document_key
 from upstream.incidents.report import Fault, Report
 from upstream.incidents.wording import headline
 from upstream.repair.markdown import post_mortem
@@ -63,7 +63,7 @@ def closing_changes(
     remembered = PostMortem(asset, cause.kind, cause.column, report.symptom.urn)
     document = catalog_changes.write_document(
         asset,
-        f"post-mortem|{incident}",
+        document_key(incident),
         SUBTYPE,
         f"Post-mortem: {headline(cause)}",
         post_mortem(repair, report),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 
 from upstream.conformance.expectations import BETWEEN, IN_SET, NOT_NULL, UNIQUE, Expectation
 from upstream.incidents.forensics import table_name
@@ -24,6 +24,7 @@ from upstream.text import listing
 
 MAX_VALUES = 30
 MAX_COLUMNS = 12
+MAX_RULES = 300
 MIN_DAYS = 7
 MARGINS = (4, 2, 1.25)
 """How far past all healthy values a bound lies. The widest that catches the fault is used."""
@@ -105,13 +106,20 @@ def find_guard(
         if m.unique_id in expected
     ]
     fitters = dict.fromkeys([*_FIRST.get(suspect.fault.kind, ()), *_ANY])
-    for fit, subject in product(fitters, subjects):
-        with suppress(QueryFailed, Unrepairable):
-            for rule in fit(subject):
-                failures = _failures(subject, rule, broken.get(subject.model.unique_id))
-                if failures != 0 and not subject.violations(rule, subject.healthy):
+    rules = ((subject, rule) for fit, subject in product(fitters, subjects) for rule in _fitted(fit, subject))
+    with warehouse.held():
+        for subject, rule in islice(rules, MAX_RULES):
+            with suppress(QueryFailed):
+                if subject.violations(rule, subject.healthy):
+                    continue
+                if (failures := _failures(subject, rule, broken.get(subject.model.unique_id))) != 0:
                     return Guard(subject.model, rule, failures)
     return None
+
+
+def _fitted(fit: "Fitter", subject: _Subject) -> Iterator[Rule]:
+    with suppress(QueryFailed, Unrepairable):
+        yield from fit(subject)
 
 
 def _failures(subject: _Subject, rule: Rule, broken: Relation | None) -> int | None:
@@ -202,6 +210,23 @@ def _matched(subject: _Subject) -> Iterator[Rule]:
             yield Rule(claim, f"{keys}\nwhere {name(child[1])} is not null\nexcept\n{known}")
 
 
+def _complete(subject: _Subject) -> Iterator[Rule]:
+    """For a category that a filter drops, so that the model never shows it."""
+    suspect = subject.suspect
+    key = next(iter(suspect.types()))
+    if not (carried := subject.made_from(key)) or not subject.is_public(suspect.column):
+        return
+    value = suspect.as_text(suspect.column)
+    is_lost = f"{name(key)} not in (select {name(carried[0])} from {subject.table} where {name(carried[0])} is not null)"
+    lost = f"select distinct {value} from {suspect.table} where {is_lost} and {value} is not null order by 1"
+    dropped = [str(row[0]) for row in subject.ask(lost)]
+    if len(dropped) <= MAX_VALUES and not set(dropped) & {*suspect.fault.details.mapping}:
+        spared = f"{value} not in ({', '.join(map(text, dropped))})" if dropped else f"{value} is not null"
+        unless = f", unless its {suspect.column} is one of {listing(dropped)}" if dropped else ""
+        sql = f"select {name(key)}\nfrom {suspect.table}\nwhere {spared}\n    and {is_lost}"
+        yield Rule(f"every row of {suspect.node.name} arrives{unless}", sql)
+
+
 def _steady(subject: _Subject) -> Iterator[Rule]:
     """For faults that no single row gives away: a day's mean, or its share of blanks, leaves its band."""
     days = [column for column, native in subject.types.items() if type_family(native) == "time"][:1]
@@ -245,6 +270,6 @@ _FIRST: dict[Kind, tuple[Fitter, ...]] = {
     "sign_flip": (_signed, _steady),
     "duplicate_load": (_unique,),
     "join_fan_out": (_unique,),
-    "new_category": (_known,),
+    "new_category": (_known, _complete),
     "key_format_change": (_matched,),
 }

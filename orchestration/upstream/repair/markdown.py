@@ -38,7 +38,14 @@ def post_mortem(repair: Repair, report: Report) -> str:
         (f"{repair.created_at:%Y-%m-%d %H:%M} UTC", f"Patch proven in a shadow ({repair.id})"),
         ("${verified_at}", "The live warehouse verifies: ${result}"),
     ]
-    blocks = ["## What happened", *_cause(report), "## Timeline", _table(["When", "What"], timeline)]
+    opening = [markdown(repair.narrative)] if repair.narrative else []
+    blocks = [
+        "## What happened",
+        *opening,
+        *_cause(report),
+        "## Timeline",
+        _table(["When", "What"], timeline),
+    ]
     if report.affected:
         blocks += ["## Reach", f"{markdown(listing([each.name for each in report.affected], 12))}."]
     blocks += [

@@ -88,7 +88,7 @@ class Repair(BaseModel):
     verdict: Verdict
     summary: str
     cause: Fault | None = None
-    written_by: Literal["upstream", "person"] = "upstream"
+    written_by: Literal["upstream", "person", "model"] = "upstream"
     patch: str | None = None
     """A unified diff for `git apply` in the dbt project."""
     proof: Proof = Proof()
@@ -96,6 +96,8 @@ class Repair(BaseModel):
     """What to ask of whom, where code cannot help."""
     backfill: list[str] = []
     """What to do after the merge about tables that keep their old rows."""
+    narrative: str | None = None
+    """A model's opening for the post-mortem."""
     caveats: list[str] = []
     branch: str | None = None
     plan: str | None = None

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from upstream import urns
-from upstream.clock import from_millis
+from upstream.clock import from_millis, now
 from upstream.errors import BadInput, did_you_mean
 from upstream.estate import Estate, Facet, Incident
 from upstream.impact.walk import Reach, walk
@@ -28,7 +28,8 @@ from upstream.sql.facts import ROWS, Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
 from upstream.workflows.aids import Aids, aids_for
-from upstream.workflows.plans import propose
+from upstream.workflows.plans import history_of, load_plan, propose
+from upstream.workflows.post_mortems import recall
 from upstream.workflows.profiles import personal_columns
 from upstream.workflows.respond import respond
 from upstream.workspace import Workspace
@@ -36,6 +37,7 @@ from upstream.workspace import Workspace
 __all__ = ["Investigations", "Report", "investigate", "list_reports", "load_report"]
 
 MAX_QUESTION_CHARACTERS = 10_000
+RECENT_REPORTS = 50
 _FACETS = (Facet.NAMES, Facet.OWNERS, Facet.TAGS, Facet.TERMS, Facet.COLUMNS, Facet.LINEAGE, Facet.INCIDENTS)
 
 
@@ -183,9 +185,11 @@ def _with_warehouse(
     target = aids.target(lambda: _target(setting, lineage, node, question), vague, lineage, setting.schemas)
     aids.read_upstream(target.node.urn, graph)
     assets = {key: asset for key, each in graph.nodes.items() if (asset := estate.asset(each.urn))}
+    blamed = {each.asset for each in recall(workspace, estate).post_mortems}
     setting = replace(
         setting,
         personal=personal_columns(estate, graph),
+        blamed_before={key for key, asset in assets.items() if asset.urn in blamed},
         catalog_columns={
             key: {name: column.field.native_type for name, column in asset.columns.items()}
             for key, asset in assets.items()
@@ -291,5 +295,18 @@ def _plan_incident(workspace: Workspace, estate: Estate, report: Report, cause: 
         report.incident = report.incident or raising.incident_urn(key)
     elif report.incident is None:
         change = raising.raise_incident(asset.urn, key, report, cause)
-        report.plan = propose(workspace, "incident", change.summary, [change], subject=report.id).id
         report.incident = change.slot.target
+        report.plan = (
+            _open_plan(workspace, report.incident)
+            or propose(workspace, "incident", change.summary, [change], subject=report.id).id
+        )
+
+
+def _open_plan(workspace: Workspace, incident: str) -> str | None:
+    """An earlier investigation's plan to raise this incident, if it can still be carried out."""
+    for earlier in casefiles.recent(workspace.state, RECENT_REPORTS):
+        if earlier.incident == incident and earlier.plan:
+            status = history_of(workspace, earlier.plan).status(now())
+            is_current = load_plan(workspace, earlier.plan).spec == workspace.spec.digest()
+            return earlier.plan if is_current and status in ("proposed", "approved", "applying") else None
+    return None

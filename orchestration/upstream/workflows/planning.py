@@ -11,6 +11,7 @@ from upstream.conformance.scoring import Scorecard
 from upstream.serial import digest
 from upstream.text import count
 from upstream.workflows.plans import PLANS, history_of, load_plan, propose
+from upstream.workflows.post_mortems import recall
 from upstream.workflows.projection import expect, project
 from upstream.workflows.score import PRIORITY_FACETS, scorecard
 from upstream.workflows.snapshot import extend
@@ -49,6 +50,7 @@ def plan(workspace: Workspace, card: Scorecard | None = None) -> Plan:
 def proposal_for(workspace: Workspace, card: Scorecard) -> Proposal:
     """What a plan would hold. Nothing is stored."""
     extend(workspace, card.estate, {*PRIORITY_FACETS, *facets_for_fixes(card)})
+    recall(workspace, card.estate)
     grounds = Grounds(
         estate=card.estate,
         memory=Memory(Journal(workspace.state)),

@@ -27,21 +27,30 @@ from upstream.repair.ground import Ground, below
 from upstream.repair.markdown import repair_markdown
 from upstream.repair.patching import corrected_readers, reverted
 from upstream.repair.proof import Project, Trial
-from upstream.repair.record import Repair
+from upstream.repair.record import Proof, Repair
 from upstream.repair.symptom import gauge_of
 from upstream.repair.writing import Unrepairable
 from upstream.serial import digest
-from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing
+from upstream.workflows.advised_repair import narrate, suggested_patch
 from upstream.workflows.delivery import plan_delivery
+from upstream.workflows.profiles import personal_columns
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
 REPAIRS = "repairs"
 MAX_PATCH_BYTES = 2_000_000
 SEARCHED_REPORTS = 200
-_FACETS = (Facet.NAMES, Facet.OWNERS, Facet.TAGS, Facet.COLUMNS, Facet.INCIDENTS, Facet.CONTRACTS)
+_FACETS = (
+    Facet.NAMES,
+    Facet.OWNERS,
+    Facet.TAGS,
+    Facet.TERMS,
+    Facet.COLUMNS,
+    Facet.INCIDENTS,
+    Facet.CONTRACTS,
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,8 @@ def repair(
         found.verdict, found.ask = "no_code_fix" if given is None else "rejected", report.next_probe
     else:
         _attempt(workspace, found, report, report.cause, builder or Builder())
+        if given is None and found.verdict != "verified":
+            found = _with_a_models_patch(workspace, found, report, report.cause, builder or Builder())
     workspace.state.put(REPAIRS, found.id, found)
     return found
 
@@ -99,7 +110,7 @@ def repair_text(workspace: Workspace, found: Repair) -> str:
 def _attempt(workspace: Workspace, found: Repair, report: Report, cause: Fault, builder: Builder) -> None:
     dbt, suspect = _suspect(workspace, cause)
     estate, profiles = snapshot(workspace, _FACETS), Profiles(workspace.state)
-    privacy = _privacy(estate, suspect.lineage)
+    privacy = Privacy(suspect.lineage, personal_columns(estate, suspect.lineage.graph))
     workspace.progress("Fitting the correction")
     try:
         with suspect.warehouse.held():
@@ -129,7 +140,32 @@ def _attempt(workspace: Workspace, found: Repair, report: Report, cause: Fault, 
         cure.summary if found.written_by == "upstream" else f"The patch repairs the {headline(cause)}."
     )
     found.backfill = backfill_plan(below(trial.graph, [suspect.node.unique_id]))
+    if adviser := workspace.adviser():
+        narrate(workspace, adviser, found, report)
     plan_delivery(workspace, estate, found, report, trial, cure.correction)
+
+
+def _with_a_models_patch(
+    workspace: Workspace, ours: Repair, report: Report, cause: Fault, builder: Builder
+) -> Repair:
+    """Only where the true data is known, since the proof compares with that. One attempt."""
+    if (adviser := workspace.adviser()) is None:
+        return ours
+    dbt, suspect = _suspect(workspace, cause)
+    try:
+        with suspect.warehouse.held():
+            cure = _cure(suspect, Profiles(workspace.state))
+    except Unrepairable:
+        return ours
+    if patch := suggested_patch(adviser, dbt.root, suspect, cure.sql):
+        fresh = {"written_by": "model", "patch": patch, "proof": Proof(), "ask": None}
+        theirs = ours.model_copy(update={**fresh, "caveats": [f"{adviser.name} wrote this patch."]})
+        _attempt(workspace, theirs, report, cause, builder)
+        if theirs.verdict == "verified":
+            return theirs
+        adviser.set_aside(f"its patch failed the check {listing([c.name for c in theirs.proof.failures])}")
+    ours.caveats += adviser.problems
+    return ours
 
 
 def _report(workspace: Workspace, name: str) -> Report:
@@ -165,13 +201,6 @@ def _suspect(workspace: Workspace, cause: Fault) -> tuple[DbtProject, Suspect]:
         )
     schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
     return dbt, Suspect(cause, Lineage(graph, schemas), schemas, warehouse)
-
-
-def _privacy(estate: Estate, lineage: Lineage) -> Privacy:
-    assets = {key: asset for key, node in lineage.graph.nodes.items() if (asset := estate.asset(node.urn))}
-    return Privacy(
-        lineage, [Column(key, name) for key, asset in assets.items() for name in asset.personal_columns]
-    )
 
 
 def _cure(suspect: Suspect, profiles: Profiles) -> _Cure:

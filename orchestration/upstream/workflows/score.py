@@ -10,6 +10,7 @@ from upstream.conformance.scoring import Scorecard, Tally, facets_for_checks
 from upstream.errors import BadInput
 from upstream.estate import Facet
 from upstream.impact.priority import Factor, Priorities, total
+from upstream.workflows.post_mortems import recall
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
@@ -85,7 +86,9 @@ def history(workspace: Workspace, limit: int = 30) -> History:
 
 def explain(workspace: Workspace, name: str) -> Explanation:
     """An asset's checks, and the factors of its priority."""
-    return explain_in(scorecard(workspace, PRIORITY_FACETS), name)
+    card = scorecard(workspace, PRIORITY_FACETS)
+    recall(workspace, card.estate)
+    return explain_in(card, name)
 
 
 def explain_in(card: Scorecard, name: str) -> Explanation:

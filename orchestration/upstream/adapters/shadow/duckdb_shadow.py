@@ -5,14 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from upstream.adapters.dbt import DbtProject
+from upstream.adapters.dbt import DbtProject, load_graph
 from upstream.adapters.dbt.artifacts import read_if_sound
 from upstream.adapters.dbt.project import MAX_SECONDS, SHOWN_LINES
 from upstream.adapters.dbt.results import results_of
@@ -21,7 +21,7 @@ from upstream.adapters.shadow.copying import copy_project, mirrored
 from upstream.adapters.shadow.diff import data_diff, quoted
 from upstream.adapters.shadow.folders import shadow_folder
 from upstream.adapters.shadow.patches import apply_patch
-from upstream.adapters.shadow.profile import PROFILE, layout_of, profile_of, target_name
+from upstream.adapters.shadow.profile import PROFILE, layout_of, profile_of, settings_of, target_name
 from upstream.adapters.shadow.timeless import timeless_graph
 from upstream.adapters.warehouse import DuckDBWarehouse, why_no_warehouse
 from upstream.errors import ServiceFailed
@@ -94,24 +94,39 @@ class DuckDBShadow:
             raise NotIsolated(f"A shadow runs only dbt {', '.join(_COMMANDS)}; not {arguments[0]}.")
         return self._run_dbt(*arguments)
 
+    def built(self) -> Graph:
+        return load_graph(self._artifacts / "manifest.json", self._dbt.settings)
+
     def keep(self, relation: Relation) -> Relation:
-        self._kept += 1
-        kept = Relation(self._layout.database.stem, _KEPT_SCHEMA, f"{relation.name}_{self._kept}")
-        sql = f"""
-            create schema if not exists {quoted(*kept[:2])};
-            create table {quoted(*kept)} as select * from {quoted(*relation)}
-        """
-        attached = {alias: str(path) for alias, path in self._layout.attached.items()}
-        database, folder = str(self._layout.database), str(self._folder)
-        status, output = self._work("execute", database=database, attached=attached, folder=folder, sql=sql)
-        if status:
+        [kept], output = self._store([f"select * from {quoted(*relation)}"])
+        if kept is None:
             raise QueryFailed(f"{relation.name} cannot be read in the shadow: {_ending(output)}")
         return kept
+
+    def store(self, queries: Sequence[str]) -> list[Relation | None]:
+        return self._store(queries)[0] if queries else []
 
     def diff(
         self, before: Relation, after: Relation, where: str | None = None, tolerance: float = FLOAT_TOLERANCE
     ) -> DataDiff:
         return data_diff(self.warehouse, before, after, where, tolerance)
+
+    def _store(self, queries: Sequence[str]) -> tuple[list[Relation | None], str]:
+        first, self._kept = self._kept, self._kept + len(queries)
+        tables = [
+            Relation(self._layout.database.stem, _KEPT_SCHEMA, f"rows_{n}") for n in range(first, self._kept)
+        ]
+        statements = [f"create schema if not exists {quoted(*tables[0][:2])}"]
+        statements += [
+            f"create table {quoted(*t)} as {query}" for t, query in zip(tables, queries, strict=True)
+        ]
+        attached = {alias: str(path) for alias, path in self._layout.attached.items()}
+        places = {"database": str(self._layout.database), "attached": attached, "folder": str(self._folder)}
+        status, output = self._work(
+            "execute", statements=statements, settings=settings_of(self._dbt), **places
+        )
+        made = self.warehouse.columns(tables) if status else tables
+        return [table if table in made else None for table in tables], output
 
     def _copy_database(self, original: Path, copy: Path) -> None:
         status, output = self._work("copy_database", source=str(original), destination=str(copy))

@@ -45,11 +45,15 @@ def layout_of(dbt: DbtProject, folder: Path) -> Layout:
     return layout
 
 
-def profile_of(dbt: DbtProject, layout: Layout, folder: Path) -> Json:
+def settings_of(dbt: DbtProject) -> Json:
     settings = {**(_setting(dbt, "config_options") or {}), **(_setting(dbt, "settings") or {})}
+    return {k: v for k, v in settings.items() if k.lower() in _SETTINGS_THAT_SHAPE_RESULTS}
+
+
+def profile_of(dbt: DbtProject, layout: Layout, folder: Path) -> Json:
     seal = {
         "folder": str(folder),
-        "settings": {k: v for k, v in settings.items() if k.lower() in _SETTINGS_THAT_SHAPE_RESULTS},
+        "settings": settings_of(dbt),
         "extensions": [e if isinstance(e, str) else e["name"] for e in _setting(dbt, "extensions") or []],
     }
     output = {

@@ -55,19 +55,26 @@ def copy_database(source: str, destination: str) -> int:
     return 0
 
 
-def execute(database: str, attached: dict[str, str], folder: str, sql: str) -> int:
+def execute(
+    database: str, attached: dict[str, str], folder: str, settings: dict[str, Any], statements: list[str]
+) -> int:
+    """Goes on past a statement that fails."""
     import duckdb
 
-    try:
-        with duckdb.connect(database) as connection:
-            seal(connection, folder)
-            for alias, path in attached.items():
-                connection.execute(f"""attach {literal(path)} as "{alias.replace('"', '""')}" """)
-            connection.execute(sql)
-    except duckdb.Error as error:
-        print(error)
-        return 1
-    return 0
+    status = 0
+    with duckdb.connect(database) as connection:
+        for name, value in settings.items():
+            connection.execute(f"set global {name} = {literal(str(value))}")
+        seal(connection, folder)
+        for alias, path in attached.items():
+            connection.execute(f"""attach {literal(path)} as "{alias.replace('"', '""')}" """)
+        for statement in statements:
+            try:
+                connection.execute(statement)
+            except duckdb.Error as error:
+                print(error)
+                status = 1
+    return status
 
 
 def run_dbt(arguments: list[str], flags: list[str]) -> int:

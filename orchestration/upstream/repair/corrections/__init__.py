@@ -10,7 +10,7 @@ from upstream.incidents.forensics import without_values
 from upstream.incidents.profiles import Profiles
 from upstream.incidents.report import Kind
 from upstream.ports.warehouse import QueryFailed
-from upstream.repair.corrections import duplicates, key_format, scale, schema, values
+from upstream.repair.corrections import duplicates, key_format, rule, scale, schema, values
 from upstream.repair.corrections.base import CORRECTED, Correction, Suspect
 from upstream.repair.corrections.witness import Witnesses
 from upstream.repair.writing import Unrepairable
@@ -28,6 +28,7 @@ WRITERS: dict[Kind, Callable[[Suspect], Iterable[Correction]]] = {
     "duplicate_load": duplicates.corrections,
     "join_fan_out": duplicates.corrections,
     "key_format_change": key_format.corrections,
+    "broken_rule": rule.corrections,
 }
 
 

@@ -11,6 +11,8 @@ from upstream.repair.writing import name, number
 
 MAX_DECIMALS = 6
 MIN_HEALTHY = 8
+DRIFT = 0.2
+"""How far, in logs, typical values may move for reasons of their own."""
 MOST_ODDS = 20
 """For one row, in logs, so that a wild value cannot move the onset far."""
 
@@ -28,6 +30,16 @@ class Sizes(NamedTuple):
 
 
 def corrections(suspect: Suspect) -> Iterator[Correction]:
+    """A first day that is only partly converted blurs the ratio, so the nearest power of ten is tried too."""
+    fault = suspect.fault
+    factor = fault.details.factor or 1
+    yield from _at_its_ratio(suspect)
+    if 1 != (power := 10.0 ** round(math.log10(factor))) != factor and abs(math.log(power / factor)) < 0.7:
+        details = fault.details.model_copy(update={"factor": power})
+        yield from _at_its_ratio(replace(suspect, fault=fault.model_copy(update={"details": details})))
+
+
+def _at_its_ratio(suspect: Suspect) -> Iterator[Correction]:
     found, details = Extent.of(suspect), suspect.fault.details
     factor, value = details.factor or 1, suspect.as_number(suspect.column)
     healthy = _healthy(suspect, found)
@@ -39,9 +51,9 @@ def corrections(suspect: Suspect) -> Iterator[Correction]:
         extents = [each.sharpened(odds) for each in (found, replace(found, cohort=None))]
     else:
         extents = found.widenings()
-    for number_, extent in enumerate(extents):
+    for turn, extent in enumerate(extents):
         doubt = None if extent.is_sharp else "the first converted row cannot be told from its neighbours"
-        if number_ and not healthy:
+        if turn and not healthy:
             doubt = "no healthy rows show where it ends"
         if details.threshold is None:
             yield _converted(suspect, extent.condition(), str(extent), healthy, doubt)
@@ -66,7 +78,7 @@ def _sizes(suspect: Suspect, value: str, rows: str) -> Sizes | None:
     )
     sizes = Sizes(
         *suspect.row(f"""
-            select count(*), min(x), max(x), median(ln(x)), coalesce(stddev(ln(x)), 0), case {rounds} end
+            select count(*), min(x), max(x), avg(ln(x)), coalesce(stddev(ln(x)), 0), case {rounds} end
             from (select abs(cast({value} as double)) as x from {suspect.table} where {rows})
             where x > 0 and isfinite(x)
         """)
@@ -126,6 +138,9 @@ def _misfit(suspect: Suspect, rows: str, back: str, healthy: Sizes) -> str | Non
     step, usual_step = (0 if each.decimals is None else 10.0**-each.decimals for each in (faulty, healthy))
     if faulty.rows > 3 and step / factor > 1.5 * max(usual_step, 1e-9 * healthy.least):
         return "the change of unit rounded digits away"
+    error = healthy.log_spread * math.sqrt(1 / faulty.rows + 1 / healthy.rows)
+    if abs(faulty.log_mean - math.log(factor) - healthy.log_mean) > DRIFT + 5 * error:
+        return "the converted values would not be of the usual size"
     if healthy.decimals is None:
         return None
     miss = f"abs({value} - round({back}, {healthy.decimals}) * {factor!r})"

@@ -1,0 +1,98 @@
+"""A correction gives back exactly the rows that the table held, or there is none."""
+
+import pytest
+
+from tests.incidents.clinic import LATE, LATE_VISIT, ONSET, Clinic, InProcess
+from upstream.incidents.profiles import Profiles
+from upstream.repair.corrections import Suspect, exact_correction
+from upstream.repair.writing import Unrepairable
+from upstream.sql.lineage import Lineage
+
+EVENING = f"visit_id in (select visit_id from visits where seen_at >= '{ONSET} 19:00')"
+ENDED = f"visit_id in (select visit_id from visits where {LATE} and seen_at < date '{ONSET}' + 2)"
+EXACT = {
+    "cents": f"update charges set fee = fee * 100 where payer = 'acme' and {LATE_VISIT}",
+    "cents from one evening on": f"update charges set fee = fee * 100 where {EVENING}",
+    "cents for two days": f"update charges set fee = fee * 100 where {ENDED}",
+    "thousands": f"update charges set fee = fee / 1000 where {LATE_VISIT}",
+    "cents in a parent's cohort": "update charges set fee = fee * 100 where visit_id in "
+    f"(select visit_id from visits where {LATE} and route = 'booked')",
+    "sign": f"update charges set fee = -fee where payer = 'cash' and {LATE_VISIT}",
+    "moved values": f"alter table charges add fee_v2 double; update charges set fee_v2 = fee, fee = null where {LATE_VISIT}",
+    "renamed": "alter table charges rename fee to fee_usd",
+    "decimal comma": "alter table charges alter fee type text using replace(fee::text, '.', ',')",
+    "loaded twice": f"insert into charges select * from charges where {LATE_VISIT}",
+    "loaded twice under new ids": "insert into charges select * replace (charge_id + 900000 as charge_id) "
+    f"from charges where {LATE_VISIT}",
+    "fan-out": "insert into rooms select * from rooms where wing = 'north'",
+    "lower-case keys": f"update visits set room_code = lower(room_code) where route = 'booked' and {LATE}",
+    "keys without a dash": f"update visits set room_code = replace(room_code, '-', '') where {LATE}",
+    "parent's keys with a prefix": "update rooms set room_code = 'ROOM_00' || room_code[3:] where wing = 'east'",
+    "category": f"update visits set status = 'finished' where status = 'done' and {LATE}",
+    "category that looks like Jinja": f"update visits set status = '{{{{ done }}}}' where status = 'done' and {LATE}",
+}
+GUESSES = {
+    "rounded away": (
+        f"update charges set fee = round(fee / 100, 2) where {LATE_VISIT}",
+        "rounded digits away",
+    ),
+    "nulls": (f"update charges set fee = null where charge_id % 2 = 0 and {LATE_VISIT}", "missing"),
+    "lost day": (f"delete from visits where seen_at::date = '{ONSET}'", "missing"),
+    "time zone": (f"update visits set seen_at = seen_at + interval 8 hour where {LATE}", "estimates"),
+}
+
+
+@pytest.fixture
+def clinic(tmp_path):
+    clinic = Clinic(tmp_path)
+    for table in ("rooms", "visits", "charges"):
+        clinic.db.execute(f"create table true_{table} as from {table}")
+    return clinic
+
+
+def correct(clinic, sql):
+    clinic.run(sql)
+    cause, warehouse = clinic.ask().cause, InProcess(clinic.db)
+    schemas = warehouse.columns(())
+    suspect = Suspect(cause, Lineage(clinic.graph(), schemas), schemas, warehouse)
+    correction, grounds = exact_correction(suspect, Profiles(clinic.state))
+    rows = clinic.db.execute(f"from ({correction.select(suspect.table)}) order by all").fetchall()
+    assert rows == clinic.db.execute(f"from true_{cause.name} order by all").fetchall(), correction
+    assert "{{" not in correction.select("")
+    return grounds
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_new_rows_are_restored_exactly(clinic, name):
+    clinic.sync_before_the_onset()
+    correct(clinic, EXACT[name])
+
+
+@pytest.mark.parametrize("name", GUESSES)
+def test_data_that_is_gone_is_not_invented(clinic, name):
+    clinic.sync_before_the_onset()
+    sql, reason = GUESSES[name]
+    with pytest.raises(Unrepairable, match=reason):
+        correct(clinic, sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "update charges set fee = fee * 100",
+        "insert into rooms select * replace (surcharge * 1.03 as surcharge) from rooms where wing = 'north'",
+        GUESSES["time zone"][0],
+    ],
+)
+def test_a_profile_from_before_the_fault_settles_what_the_rows_cannot(clinic, sql):
+    clinic.sync()
+    assert "profile" in correct(clinic, sql)
+
+
+def test_a_profile_refutes_a_correction_that_leaves_rows_wrong(clinic):
+    clinic.sync()
+    lost_too = (
+        f"update charges set fee = -fee where {LATE_VISIT}; update charges set fee = fee + 1 where {ENDED}"
+    )
+    with pytest.raises(Unrepairable, match="profiled before the fault"):
+        correct(clinic, lost_too)
