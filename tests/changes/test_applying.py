@@ -257,3 +257,20 @@ def test_reconcile_asks_at_a_terminal_and_applies_the_chosen_changes(box, plan):
     os.close(terminal)
     assert (done.returncode, "as projected" in done.stdout) == (0, True)
     assert [box.owners(change.urn) for change in plan.changes] == [[FINANCE], []]
+
+
+def test_rejecting_part_of_an_approved_plan_lowers_its_projection(box, plan):
+    box.approve(plan)
+    reject(box.workspace, plan.id, "steward", [plan.changes[0].id])
+    applied = apply(box.workspace, plan.id)
+    assert applied.score_projected == applied.score_measured == 2 / 3
+    assert run_json(box.folder, "plans")["plans"][0]["score_projected"] == 2 / 3
+
+
+def test_what_was_taken_back_once_is_a_persons_when_it_returns(box, plan):
+    box.carry_out(plan)
+    box.carry_out(undo(box.workspace, plan.id))
+    box.put(CHILD, ownership=owned_by(FINANCE))
+    again = undo(box.workspace, plan.id)
+    assert again.changes == ()
+    assert "taken back" in again.left_for_people[0].reason

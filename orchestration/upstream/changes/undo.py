@@ -1,6 +1,7 @@
 """The reverse of what a plan wrote, built from its receipts."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from upstream import urns
 from upstream.changes.entries import Receipt
@@ -20,11 +21,15 @@ _REOPENED = {
 }
 
 
-def reverse(plan: Plan, history: History, fresh: Staging) -> tuple[list[Change], list[Leftover]]:
+def reverse(
+    plan: Plan, history: History, fresh: Staging, later: Iterable[Receipt]
+) -> tuple[list[Change], list[Leftover]]:
     """The changes that take a plan back, last first, and what cannot be taken back.
 
     `fresh` has the plan's slots as they are now. Only those that still hold our value are reverted.
+    `later` has the receipts since its first. A value that came back after an undo is not the plan's.
     """
+    undone = {each.reverses: each for each in later if each.reverses and each.outcome == "written"}
     changes, leftovers = [], []
     undone_first: dict[str, list[str]] = defaultdict(list)
     for done in reversed(plan.changes):
@@ -32,7 +37,7 @@ def reverse(plan: Plan, history: History, fresh: Staging) -> tuple[list[Change],
         if receipt is None or receipt.outcome not in ("written", "unknown"):
             continue
         opposite = _opposite(done, receipt, tuple(undone_first[done.id]))
-        if obstacle := _obstacle(done, receipt, opposite, fresh):
+        if obstacle := _obstacle(done, receipt, undone.get(done.id), opposite, fresh):
             reason = f"{obstacle} ({done.summary})"
             leftovers.append(
                 Leftover(urn=done.urn, name=urns.name(done.urn), requirement=done.kind, reason=reason)
@@ -44,7 +49,11 @@ def reverse(plan: Plan, history: History, fresh: Staging) -> tuple[list[Change],
     return changes, leftovers
 
 
-def _obstacle(done: Change, receipt: Receipt, opposite: Change, fresh: Staging) -> str | None:
+def _obstacle(
+    done: Change, receipt: Receipt, undone: Receipt | None, opposite: Change, fresh: Staging
+) -> str | None:
+    if undone and undone.seq > receipt.seq:
+        return f"This was taken back already, by plan {undone.plan}."
     if receipt.outcome == "unknown":
         return f"It is not known whether Upstream wrote this. Run `upstream settle {receipt.plan} {done.id}`."
     if not done.reversible:

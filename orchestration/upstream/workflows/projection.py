@@ -45,10 +45,9 @@ def measure(workspace: Workspace, plan: Plan, history: History) -> Measurement:
     """Scores again from fresh reads."""
     card = scorecard(workspace)
     record(workspace, card)
-    last = history.attestations[-1].score_projected if history.attestations else None
-    projected = plan.score_projected if last is None else last
     if (expected := workspace.state.get(EXPECTATIONS, plan.id)) is None:
-        return Measurement(projected, card.total.score, [])
+        last = history.attestations[-1].score_projected if history.attestations else None
+        return Measurement(plan.score_projected if last is None else last, card.total.score, [])
     causes = {}
     for change in plan.changes:
         if receipt := history.receipts.get(change.id):
@@ -58,4 +57,4 @@ def measure(workspace: Workspace, plan: Plan, history: History) -> Measurement:
             for requirement in change.price.fixes if change.price else ():
                 if receipt.outcome not in LANDED or (change.urn, requirement) not in causes:
                     causes[change.urn, requirement] = cause
-    return Measurement(projected, card.total.score, differences(expected, card.results, causes))
+    return Measurement(expected["score"], card.total.score, differences(expected, card.results, causes))

@@ -1,5 +1,7 @@
 """Planning the reverse of a plan."""
 
+from upstream.changes.entries import Receipt
+from upstream.changes.journal import Journal
 from upstream.changes.plan import Plan
 from upstream.changes.staging import Staging, read_slots
 from upstream.changes.undo import reverse
@@ -25,9 +27,10 @@ def undo(workspace: Workspace, plan_name: str) -> Plan:
         raise BadInput(
             f"Plan {plan.id} was never applied, so there is nothing to undo. `upstream reject` drops it."
         )
-    changes, leftovers = reverse(
-        plan, history, Staging(read_slots(workspace.catalog, plan.changes), "preview")
-    )
+    fresh = Staging(read_slots(workspace.catalog, plan.changes), "preview")
+    first = min(receipt.seq for receipt in history.receipts.values())
+    later = Journal(workspace.state).of_type(Receipt, after=first)
+    changes, leftovers = reverse(plan, history, fresh, later)
     card = scorecard(workspace)
     forecast = project(workspace, card, changes)
     opposite = propose(
