@@ -19,6 +19,10 @@ def parts(urn: str) -> list[str]:
     key = urn.split(":", 3)[-1]
     if not (key.startswith("(") and key.endswith(")")):
         return [key]
+    if urn.startswith(_DATASET) and key.count(",") > 1:
+        # Unless DataHub is strict, the name may hold raw commas and parentheses.
+        first, last = key.find(","), key.rfind(",")
+        return [key[1:first], key[first + 1 : last], key[last + 1 : -1]]
     if key.count("(") == 1:
         return key[1:-1].split(",")
     found, depth, start = [], 0, 1
@@ -71,9 +75,14 @@ def split_field(urn: str) -> tuple[str, str]:
 
 def column_name(path: str) -> str:
     """One spelling for a column: `[version=2.0].[type=string].ID` and `id` are the same."""
-    if "[" in path:
-        path = ".".join(token for token in _tokens(path) if not token.startswith("["))
-    return path.lower()
+    return plain_path(path).lower()
+
+
+def plain_path(path: str) -> str:
+    """Without type tokens. Other brackets, as in `[Order Date]`, belong to the name."""
+    if "=" not in path:
+        return path
+    return ".".join(token for token in _tokens(path) if not (token.startswith("[") and "=" in token))
 
 
 def _tokens(path: str) -> list[str]:

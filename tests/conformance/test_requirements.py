@@ -208,3 +208,10 @@ def test_a_rule_that_does_not_apply_is_not_a_pass(box):
     box.demand(freshness_sla_hours=24, require_schema_contract=True, min_assertions=1, require_owner=True)
     report = box.score()
     assert (report.checks, report.passed, report.not_applicable) == (1, 0, 3)
+
+
+def test_brackets_in_a_columns_own_name_are_not_type_tokens(box):
+    columns = {"[Order Date]": "The day", "[Measures].[Sales]": None, "[version=2.0].[type=int].[Qty]": None}
+    box.put(T, schemaMetadata=schema(columns))
+    box.demand(min_column_description_pct=50)
+    assert box.score().violations[0].reason.startswith("1 of 3 columns")

@@ -1,5 +1,9 @@
 """Assets, selectors and waivers."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from tests.support.cli import run, run_json
@@ -166,3 +170,29 @@ def test_catalog_text_cannot_restyle_or_repaint_the_terminal(box):
     shown = run(box.folder, "score").stdout
     assert "[/bold][red]x" in shown
     assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("name", ["exports/a,b.csv", "Sales (copy", "1) Sales", "Sales (EU, US)"])
+def test_a_name_with_raw_commas_or_parentheses_is_matched_whole(box, name):
+    box.put(f"urn:li:dataset:(urn:li:dataPlatform:s3,{name},PROD)")
+    box.spec(tiers=[{"name": "all", "match": [{"name_patterns": [name], "envs": ["prod"]}]}])
+    assert box.score().assets == 1
+
+
+def test_a_score_exactly_at_the_threshold_is_not_under_it(box):
+    for index in range(250):
+        box.put(table(f"t{index}"), ownership=owned_by(*["urn:li:corpuser:a"] * (index < 161)))
+    box.demand(**OWNER)
+    run(box.folder, "score", "--fail-under", "64.4")
+
+
+@pytest.mark.parametrize(("form", "least", "status"), [("json", "90", 1), ("text", "10", 0)])
+def test_a_reader_that_leaves_early_does_not_change_the_exit_status(box, form, least, status):
+    box.unowned_children(1)
+    box.demand(**OWNER)
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "upstream.cli", "score", "--fail-under", least, "--format", form]
+    finished = subprocess.run(command, cwd=box.folder, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert finished.returncode == status

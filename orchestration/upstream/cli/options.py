@@ -1,7 +1,6 @@
 """What all commands share: the common options, and how failures become exit codes."""
 
 import functools
-import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -55,10 +54,6 @@ def _exit_code(command: Callable[..., bool | None], output_format: str, debug: b
     with Terminal(output_format, **where) as terminal:
         try:
             return 1 if command(terminal) is False else 0
-        except BrokenPipeError:
-            # The reader, such as `head`, has seen enough. Python would complain as it flushes.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
         except (click.ClickException, click.Abort):
             raise
         except Exception as error:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 FILE = click.Path(path_type=Path)
+ROUNDING = 1e-9
 
 
 @click.command()
@@ -59,7 +60,7 @@ def score(
 def _failures(report: ScoreReport, threshold: float | None) -> list[str]:
     """No score is not a passing score."""
     found = []
-    if threshold is not None and (not report.checks or report.passed * 100 < threshold * report.checks):
+    if threshold is not None and (report.score is None or report.score * 100 < threshold - ROUNDING):
         found.append(f"The score, {percent(report.score)}, is under {threshold:g}%.")
     if report.new_violations:
         names = [f"{each.name}: {each.requirement}" for each in report.new_violations]

@@ -1,10 +1,11 @@
 """Where a command's output goes: its result to standard output, and all else to standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 
 from upstream.serial import to_json
 from upstream.text import printable
@@ -52,8 +53,7 @@ class Terminal:
         """Prints the command's result exactly as given."""
         self._end_bar()
         self._answered = True
-        sys.stdout.write(document if document.endswith("\n") else f"{document}\n")
-        sys.stdout.flush()
+        _send(sys.stdout, document if document.endswith("\n") else f"{document}\n")
 
     def show(self, *renderables: "RenderableType") -> None:
         """Prints for a person. Standard output is left alone where a program reads it."""
@@ -63,7 +63,7 @@ class Terminal:
 
     def note(self, message: str) -> None:
         self._end_bar()
-        print(printable(message), file=sys.stderr)
+        _send(sys.stderr, f"{printable(message)}\n")
 
     def warn(self, message: str) -> None:
         self.note(f"Warning: {message}")
@@ -90,7 +90,9 @@ class Terminal:
         stream = sys.stdout if self.format == "text" else sys.stderr
         # With markup off, brackets in catalog text stay text. Style with `rich.text.Text`.
         width = None if stream.isatty() else PIPED_WIDTH
-        return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+        console = Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+        console.on_broken_pipe = lambda: _discard(stream)  # type: ignore[method-assign]
+        return console
 
     def _draw_bar(self, task: str, done: int, total: int | None) -> None:
         from rich.console import Console
@@ -110,3 +112,16 @@ class Terminal:
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
+
+
+def _send(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    """The reader, such as `head`, has seen enough. The command goes on to its own exit status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -41,7 +41,7 @@ class Column(NamedTuple):
     @property
     def spelling(self) -> str:
         """Its name in the source's letter case."""
-        return self.name if "[" in self.field.path else self.field.path
+        return urns.plain_path(self.field.path)
 
 
 class Asset:
