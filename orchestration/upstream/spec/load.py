@@ -130,9 +130,13 @@ def _check_duplicates(path: Path, node: yaml.Node, visited: set[int]) -> None:
 def _syntax_problem(path: Path, text: str, error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"{path}: this is not YAML text ({str(error).splitlines()[0]}). Save the file as UTF-8."
-    line = [*text.split("\n"), ""][error.problem_mark.line]
-    if "\t" in line or "\xa0" in line:
-        cure = "Indent with plain spaces, not tabs or non-breaking spaces."
+    lines, number = [*text.split("\n"), ""], error.problem_mark.line
+    # An odd space after a key only shows as an error on the next line.
+    near = "".join(lines[max(number - 1, 0) : number + 1])
+    if "\t" in near or "\xa0" in near:
+        cure = "Use plain spaces, not tabs or non-breaking spaces."
+    elif "```" in near:
+        cure = "Remove the ``` lines around it."
     elif "alias" in f"{error.problem} {error.context}":
         cure = 'Put quotes around a pattern that starts with *, as in "*_old".'
     else:

@@ -26,9 +26,11 @@ class Policies(Section):
     preapproved: Annotated[tuple[Preapprovable, ...], OneOrMany] = Field(
         (), description="A standing approval for these kinds of change."
     )
-    approval_hours: Amount = Field(72, description="How long an approval lasts.")
+    approval_hours: Amount = Field(72, le=87_600, description="How long an approval lasts.")
     allow: Allow = Field(default_factory=Allow)
-    quorum: Count = Field(2, ge=1, le=2, description="Verifiers that must pass. Any objection holds the gate.")
+    quorum: Count = Field(
+        2, ge=1, le=2, description="Verifiers that must pass. Any objection holds the gate."
+    )
     nightly_cron: Name = Field("0 2 * * *", description="When Dagster scores and plans, in UTC.")
     reliability: Reliability = Field(default_factory=Reliability)
     monitors: Monitors = Field(default_factory=Monitors)
