@@ -85,7 +85,7 @@ class Clinic:
     def __init__(self, folder):
         self.db = duckdb.connect(config={"threads": 1})
         self.db.execute(DATA)
-        self.models = dict(MODELS)
+        self.sources, self.models, self.revisions = list(SOURCES), dict(MODELS), {}
         self.state = SqliteState(folder / "state.db")
         self.build()
 
@@ -124,11 +124,18 @@ class Clinic:
     def ask(self, model="daily_takings", column="takings", **policy):
         graph, warehouse, policy = self.graph(), InProcess(self.db), Reliability(**policy)
         forensics = Forensics(warehouse, policy.max_forensic_queries)
-        setting = Setting(graph, warehouse.columns(()), forensics, Profiles(self.state), policy)
+        setting = Setting(
+            graph,
+            warehouse.columns(()),
+            forensics,
+            Profiles(self.state),
+            policy,
+            revision=lambda node: self.revisions.get(node.name),
+        )
         return investigate(setting, Target(graph.nodes[model], [column] if column else []))
 
     def graph(self):
-        nodes = {name: self._node(name, "source", "table") for name in SOURCES}
+        nodes = {name: self._node(name, "source", "table") for name in self.sources}
         for name, (materialized, sql) in self.models.items():
             parents = tuple(re.findall(r"\{(\w+)\}", sql))
             code = {"parents": parents, "raw_sql": sql, "compiled_sql": self._compiled(name)}
@@ -145,5 +152,5 @@ class Clinic:
     def _compiled(self, name):
         sql = self.models[name][1]
         pasted = f"with __dbt__cte__billed as ({self._compiled('billed')}) " if "{billed}" in sql else ""
-        tables = {table: f'"memory"."main"."{table}"' for table in (*SOURCES, *self.models)}
+        tables = {table: f'"memory"."main"."{table}"' for table in (*self.sources, *self.models)}
         return pasted + sql.format(**tables | {"billed": "__dbt__cte__billed"})

@@ -43,3 +43,5 @@ def test_a_proven_cause_names_its_owners_and_plans_an_incident(demo):  # noqa: F
     assert any(asset["owners"] for asset in report["affected"])
     [change] = run_json(demo, "show", report["plan"])["changes"]
     assert change["after"]["incidentInfo"]["status"] == {"state": "ACTIVE"}
+    again = run_json(demo, "investigate", "Revenue just jumped roughly 100x. Is this real?")
+    assert (again["plan"], again["incident"]) == (report["plan"], report["incident"])

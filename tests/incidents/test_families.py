@@ -42,6 +42,11 @@ RECENT = {
         "null_surge",
         "charges.fee",
     ),
+    "zero fees": (
+        f"update charges set fee = 0 where payer = 'acme' and {LATE_VISIT}",
+        "null_surge",
+        "charges.fee",
+    ),
     "null status": (
         f"update visits set status = null where route = 'booked' and {LATE}",
         "null_surge",

@@ -46,6 +46,11 @@ class Cube:
         """A value for each day. A cohort with no rows has zeros; so has a statistic that was not measured."""
         if stat.startswith("nulls:"):
             return self.get("rows", scope) - self.get(f"filled:{stat.removeprefix('nulls:')}", scope)
+        if stat.startswith("zeros:"):
+            filled, *signed = (
+                self.get(stat.replace("zeros", part, 1), scope) for part in ("filled", "negative", "positive")
+            )
+            return filled - sum(signed)
         if scope not in self._scope_at or stat not in self._stat_at:
             return np.zeros(len(self.days))
         return self.cells[self._scope_at[scope], :, self._stat_at[stat]]
@@ -54,7 +59,8 @@ class Cube:
         return float(self.get(stat, scope).sum())
 
     def has(self, stat: str, scope: Scope = WHOLE) -> bool:
-        measured = stat.replace("nulls:", "filled:", 1) if stat.startswith("nulls:") else stat
+        kind, colon, column = stat.partition(":")
+        measured = {"nulls": "filled", "zeros": "positive"}.get(kind, kind) + colon + column
         return measured in self._stat_at and (scope == WHOLE or scope.column in self._cohort_columns)
 
     def cohorts(self, column: str) -> list[Scope]:

@@ -89,6 +89,8 @@ def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status,
         return "eliminated", moves if trial.share is None else f"{explains}, and {moves}"
     if _distance(trial, scene) is None:
         return "unproven", f"{moves}, but no lineage leads from it to the figure"
+    if trial.hypothesis.doubt:
+        return "unproven", f"{moves}, but {trial.hypothesis.doubt}"
     if (trial.share or 0) >= MIN_SHARE:
         return "proven", explains
     if trial.contradicted:

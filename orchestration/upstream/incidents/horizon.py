@@ -1,7 +1,8 @@
 """Which sources have fallen behind. Data may end today or years ago, so the measure is other data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ MAX_UNPROFILED_LAG = 45
 """With no profile, a table that ends longer than this before another is taken to cover another time."""
 
 
+class Advance(NamedTuple):
+    end: int
+    """A feed's last day in the profile."""
+    last: int
+    """Its last day now."""
+
+
 def overdue(
     forensics: Forensics,
     graph: Graph,
@@ -36,7 +44,7 @@ def overdue(
         stored = profile and profiles.table(profile, key)
         if stored and same_clock(stored.layout, table.layout):
             ends[key] = stored.cube.last_day
-    advances = [timed[key].now.last_day - end for key, end in ends.items() if timed[key].now.last_day > end]
+    advances = [Advance(end, last) for key, end in ends.items() if (last := timed[key].now.last_day) > end]
     if profile and ends and not advances:
         advances = _advances_elsewhere(forensics, graph, tables, profiles, profile)
     found = {}
@@ -45,7 +53,7 @@ def overdue(
         if profile and key in ends:
             waited = (now() - profile.taken_at).days
             was_current = profile.taken_at.date().toordinal() - ends[key] <= 2
-            by_profile = ends[key] + max(median_low(advances or [0]), (waited - 1) * was_current)
+            by_profile = max(_due_by_advances(ends[key], advances), ends[key] + (waited - 1) * was_current)
             # A profile that differs from today shows each table's usual lag. One that does not may hold the fault.
             dues = [by_profile, *([] if table.then else dues)]
         dues.append(_due_by_orphans(forensics, table, tables))
@@ -53,6 +61,11 @@ def overdue(
         if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
             found[key] = max(dues)
     return found
+
+
+def _due_by_advances(end: int, advances: Sequence[Advance]) -> int:
+    """As many days on as the other feeds. One that was loaded ahead is not late until they overtake it."""
+    return median_low([min(end + each.last - each.end, each.last) for each in advances] or [end])
 
 
 def _lost_dates(table: Table) -> bool:
@@ -68,7 +81,7 @@ def _longest_pause(cube: Cube) -> int:
 
 def _advances_elsewhere(
     forensics: Forensics, graph: Graph, tables: Mapping[str, Table], profiles: Profiles, profile: Profile
-) -> list[int]:
+) -> list[Advance]:
     """How far the project's other feeds have come since the profile, if most of them have moved."""
     ends, lasts = list[int](), list[str]()
     for key, node in graph.nodes.items():
@@ -82,8 +95,8 @@ def _advances_elsewhere(
         rows, _ = forensics.ask("Find the last day of the other sources", f"SELECT {', '.join(lasts)}")
     except (QueryFailed, BudgetSpent):
         return []
-    moved = [last.toordinal() - end for last, end in zip(rows.rows[0], ends, strict=True) if last]
-    moved = [days for days in moved if days > 0]
+    feeds = [Advance(end, last.toordinal()) for last, end in zip(rows.rows[0], ends, strict=True) if last]
+    moved = [feed for feed in feeds if feed.last > feed.end]
     return moved if 2 * len(moved) >= len(ends) else []
 
 

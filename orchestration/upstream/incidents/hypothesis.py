@@ -35,6 +35,8 @@ class Hypothesis:
     invariant: bool
     """Whether the signature breaks a rule that always held, rather than being statistically unusual."""
     evidence: Sequence[str]
+    doubt: str | None = None
+    """Why real business could look just the same. Such a suspect is named, and never called the cause."""
 
 
 @dataclass

@@ -24,7 +24,9 @@ MAX_COHORTS = {"source": 160, "model": 50}
 """In all of a table's cohort columns together."""
 DAYS_KEPT_APART = {"source": 240, "model": 800}
 MOSTLY = 0.6
-_IDENTIFIER = re.compile(r"(^|_)(id|uuid|key|sk|pk|code|no|nr|number|ref|sku|zip)$")
+_IDENTIFIER = re.compile(
+    r"(^|_)(id|uuid|key|sk|pk|code|no|nr|number|ref|sku|zip)$|[a-z]{3}(?<!pa)(?<!val)id$"
+)
 _CODED = re.compile(r"(^|_)(status|type|kind|category|tier|year|month)$")
 
 
@@ -83,7 +85,20 @@ class Planner:
         is_number = family == "number" or facts.numbers > MOSTLY * facts.filled
         is_fraction = native.lower().startswith(("double", "float", "real", "decimal", "numeric"))
         is_label = _IDENTIFIER.search(column.name) or (_CODED.search(column.name) and not is_fraction)
-        return "measure" if is_number and not is_label and column not in self._joined else "label"
+        is_label = is_label or column in self._joined or self._leads_as_an_id(column)
+        return "measure" if is_number and not is_label else "label"
+
+    def _leads_as_an_id(self, column: Column) -> bool:
+        """Whatever its name, a source's first column is its id if it holds different whole numbers or texts."""
+        found = self.surveys[column.node]
+        native = found.types[column.name].lower()
+        return (
+            is_source(self.lineage, column.node)
+            and column.name == next(iter(found.types))
+            and ("int" in native or native == "uuid" or type_family(native) == "text")
+            and not found.columns[column.name].times
+            and found.uniqueness(column.name) >= 0.9
+        )
 
     def _clock(self, unique_id: str, roles: dict[str, Role]) -> str | None:
         found, earlier = self.surveys[unique_id], self.earlier.get(unique_id)
@@ -182,7 +197,8 @@ class Planner:
         found, earlier = self.surveys[unique_id], self.earlier.get(unique_id)
         first = next(iter(found.types))
         referring = {link.column for link in links if link.to_parent}
-        likely = {"id", *([first] if _IDENTIFIER.search(first) else [])} - referring
+        is_id = _IDENTIFIER.search(first) or self._leads_as_an_id(Column(unique_id, first))
+        likely = {"id", *([first] if is_id else [])} - referring
         likely |= {link.column for link in links if not link.to_parent} - referring
         return tuple(
             column
@@ -214,7 +230,7 @@ class Planner:
     def _keys(self, unique_id: str, layout: Layout) -> tuple[tuple[str, ...], ...]:
         plain = [column for column, role in layout.roles.items() if role != "opaque"]
         own_time = layout.clock.column if layout.clock else None
-        stamps = {column for column in plain if LOAD_TIME.search(column) and column != own_time}
+        stamps = {column for column in plain if LOAD_TIME.search(column)} - {own_time, *layout.primary}
         joined_on = defaultdict(set)
         for own, other in self._partners[unique_id]:
             if self.surveys[other.node].rows > self.surveys[unique_id].rows:

@@ -98,6 +98,18 @@ class Table:
             return not then.total("rows", scope)
         return span.first > 1 and not self.now.get("rows", scope)[: span.first].any()
 
+    def comes_with_a_new_cohort(self, stat: str, span: Span, rows: float) -> bool:
+        """Whether the `rows` that `stat` counts are of a new kind, such as the first refunds ever."""
+        for column in self.layout.cohorts:
+            new = [s for s in self.now.cohorts(column) if s.value is not None and self.is_new(s, span)]
+            if sum(self.now.total(stat, scope) for scope in new) >= 0.9 * rows:
+                return True
+        return False
+
+    def before(self, span: Span) -> tuple[Cube, Span]:
+        """Where to read what was usual: the reference profile, or else the periods before `span`."""
+        return (self.then, self.everything) if self.then else (self.now, Span(0, span.first - 1))
+
     def changed(self, column: str) -> Mask:
         """The periods in which the column was rewritten since the reference profile, with no row added."""
         stat = f"{'sum' if self.layout.roles[column] == 'measure' else 'hash'}:{column}"

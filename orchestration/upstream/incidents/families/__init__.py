@@ -16,6 +16,7 @@ from upstream.incidents.families import (
     sql_change,
     stale,
     time_zone,
+    zeros,
 )
 from upstream.incidents.hypothesis import Family
 
@@ -27,6 +28,7 @@ FAMILIES: tuple[Family, ...] = (
     sign.hypotheses,
     duplicates.hypotheses,
     nulls.hypotheses,
+    zeros.hypotheses,
     category.hypotheses,
     time_zone.hypotheses,
     stale.hypotheses,

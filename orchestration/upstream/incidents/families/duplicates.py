@@ -27,7 +27,7 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
     stat = copies_stat(key)
     if not _is_identity(table, key):
         twins = _surge_of_twins(table, stat)
-        return None if twins and _have_children_of_their_own(table, twins) else twins
+        return None if twins and _have_children(table, twins) else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):
         return surge
@@ -49,18 +49,27 @@ def _surge_of_twins(table: Table, stat: str) -> Surge | None:
     return None
 
 
-def _have_children_of_their_own(table: Table, twins: Surge) -> bool:
-    """Other tables refer to the new ids, so the rows are real, however alike. A reload brings no children."""
+def _have_children(table: Table, twins: Surge) -> bool | None:
+    """Whether other tables refer to the new ids. A reload brings no children. None if few rows have any."""
+    rows, answers = table.now.get("rows"), []
     for link in table.layout.links:
         if not link.to_parent and link.column in table.layout.primary:
-            childless, rows = table.now.get(f"unmatched:{link.name}"), table.now.get("rows")
-            before = (
-                table.then.total(f"unmatched:{link.name}") / table.then.total("rows") if table.then else 0
-            )
-            share = twins.span.sum(childless) / twins.span.sum(rows)
-            if share - before < 0.5 * (1 - before) * twins.hits / twins.span.sum(rows):
-                return True
-    return False
+            stat = f"unmatched:{link.name}"
+            past, when = table.before(twins.span)
+            before = when.sum(past.get(stat)) / max(when.sum(past.get("rows")), 1)
+            more_childless = twins.span.sum(table.now.get(stat)) - before * twins.span.sum(rows)
+            if before <= 0.5:
+                answers.append(more_childless < 0.5 * (1 - before) * twins.hits)
+    return any(answers) if answers else None
+
+
+def _doubt(table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
+    """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
+    clock = table.layout.clock
+    has_new_ids = table.layout.primary and not _is_identity(table, key)
+    if has_new_ids and not (clock and clock.via) and _have_children(table, surge) is None:
+        return "each row has an id of its own, and no other table shows whether they are real"
+    return None
 
 
 def _with_no_past(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
@@ -103,4 +112,5 @@ def _hypothesis(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) 
     once = table.select(ending=f"QUALIFY NOT ({is_copy(key)} AND {table.within(surge.span)})")
     # Where copies differ, which of them is the true one is a guess.
     guessed = _exact_copies(table) < surge.hits
-    return Hypothesis(fault, replacing(table, once, estimated=guessed), True, [table.evidence])
+    remedy = replacing(table, once, estimated=guessed)
+    return Hypothesis(fault, remedy, True, [table.evidence], _doubt(table, key, surge))

@@ -41,11 +41,7 @@ def _with_no_past(table: Table, column: str, tested: bool) -> Surge | None:
 
 
 def _comes_with_a_new_cohort(table: Table, column: str, surge: Surge) -> bool:
-    for other in table.layout.cohorts:
-        new = [s for s in table.now.cohorts(other) if s.value is not None and table.is_new(s, surge.span)]
-        if sum(table.now.total(f"nulls:{column}", scope) for scope in new) >= 0.9 * surge.excess:
-            return True
-    return False
+    return table.comes_with_a_new_cohort(f"nulls:{column}", surge.span, surge.excess)
 
 
 def _may_be_young(table: Table, column: str, surge: Surge) -> bool:
@@ -71,11 +67,13 @@ def _renamed(table: Table, column: str, surge: Surge) -> Hypothesis | None:
         is_new = table.then is not None and not table.then.total(f"filled:{other}")
         is_new = is_new or (surge.span.first > 1 and not filled[: surge.span.first].any())
         fits = (filled <= blanks).all() and filled.sum() >= 0.8 * surge.excess
-        if other != column and role == table.layout.roles[column] and is_new and fits:
+        same_type = table.layout.types[other] == table.layout.types[column]
+        if other != column and (same_type or role == table.layout.roles[column]) and is_new and fits:
             signature = f"is null in {surge.excess:,.0f} rows, which fill the new column {other} instead"
             details = {"new_column": other, "old_column_remains": True, "rows": round(surge.excess)}
             fault = fault_in(table, "column_renamed", column, signature, surge.span, surge.scope, **details)
-            moved = table.rewrite(column, f"{quoted(column)} IS NULL", table.layout.reading(other))
+            value = quoted(other) if same_type else table.layout.reading(other)
+            moved = table.rewrite(column, f"{quoted(column)} IS NULL", value)
             return Hypothesis(fault, replacing(table, moved), True, [table.evidence])
     return None
 

@@ -22,13 +22,20 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
             if column not in types:
                 # A model stops for any column that it names, whether or not the symptom needs it.
                 yield _gone(scene, table, column, old_type, added)
-            elif column in table.columns and old_type and _kind_of(old_type) != _kind_of(types[column]):
+            elif column in table.columns and old_type and _matters(old_type, types[column]):
                 yield _retyped(scene, table, column, old_type)
 
 
-def _kind_of(native: str) -> tuple[str, bool]:
-    """Widening a type loses nothing. Losing the decimals, or the time of day, does."""
-    return type_family(native), "int" in native.lower() or native.lower() == "date"
+def _matters(old_type: str, new_type: str) -> bool:
+    """Gaining decimals loses nothing, as when a price rises by a few percent. Losing them does."""
+    if type_family(old_type) == type_family(new_type) == "number":
+        return _is_whole(new_type) and not _is_whole(old_type)
+    return (type_family(old_type), _is_whole(old_type)) != (type_family(new_type), _is_whole(new_type))
+
+
+def _is_whole(native: str) -> bool:
+    """With no decimals, or no time of day."""
+    return "int" in native.lower() or native.lower() == "date"
 
 
 def _remedy(scene: Scene, table: Table, column: str, value: str, estimated: bool) -> Remedy:
@@ -107,7 +114,7 @@ def _retyped(scene: Scene, table: Table, column: str, old_type: str) -> Hypothes
     elif family == "time":
         from_epoch = f"TO_TIMESTAMP(TRY_CAST(LEFT({text}, 10) AS BIGINT))"
         readings = f"TRY_CAST({text} AS TIMESTAMP), TRY_STRPTIME({text}, {_DATE_FORMATS}), {from_epoch}"
-        value = f"CAST(COALESCE({readings}) AS {'DATE' if _kind_of(old_type)[1] else 'TIMESTAMP'})"
+        value = f"CAST(COALESCE({readings}) AS {'DATE' if _is_whole(old_type) else 'TIMESTAMP'})"
     else:
         value = f"TRY_CAST({text} AS {'BOOLEAN' if old_type.lower().startswith('bool') else 'TEXT'})"
     signature = f"was {old_type} and is now {new_type}"

@@ -27,7 +27,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
                     )
                     yield _negated(table, column, surge.span, surge.scope, signature)
                 surge = narrowest(table, [s for s in found if not s.usual])
-                if surge and not _is_a_new_kind_of_row(table, stat, surge):
+                if surge and not table.comes_with_a_new_cohort(stat, surge.span, surge.hits):
                     yield _never_before(table, column, stat, surge)
 
 
@@ -52,14 +52,6 @@ def _mirrored(table: Table, column: str) -> Hypothesis | None:
 def _turned_over(surge: Surge) -> bool:
     spread = np.sqrt(surge.usual * (1 - surge.usual) / surge.rows)
     return bool(surge.usual < 0.4 and abs(surge.share - (1 - surge.usual)) <= 3 * spread + 0.02)
-
-
-def _is_a_new_kind_of_row(table: Table, stat: str, surge: Surge) -> bool:
-    """Such as the first refunds ever, under a type of their own."""
-    return any(
-        table.now.total(stat, scope) >= 0.9 * surge.hits and table.is_new(scope, surge.span)
-        for scope in table.now.scopes
-    )
 
 
 def _negated(table: Table, column: str, span: Span, scope: Scope, signature: str) -> Hypothesis:

@@ -1,0 +1,75 @@
+"""Figures and feeds of other shapes: by month, sparse, without children, loaded ahead, known only to git."""
+
+import pytest
+
+from tests.incidents.clinic import LATE_VISIT, ONSET
+from upstream.incidents.edits import Revision
+
+BY_MONTH = "select date_trunc('month', day) as month, sum(billed) as takings from {billed} group by 1"
+THINNED = "delete from charges where visit_id % 23 > 0; delete from visits where visit_id % 23 > 0"
+COPIED_DAY = f"insert into visits select * replace (visit_id + 900000 as visit_id) from visits where seen_at::date = '{ONSET}'"
+CHANGES = {
+    "cents": (f"update charges set fee = fee * 100 where {LATE_VISIT}", "charges.fee"),
+    "loaded twice": (f"insert into charges select * from charges where {LATE_VISIT}", "charges"),
+    "price rise": (f"update charges set fee = fee * 1.3 where {LATE_VISIT}", None),
+}
+
+
+def blamed(report):
+    return report.cause and report.cause.label
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profiled", [True, False])
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("shape", ["monthly", "sparse"])
+def test_a_figure_with_few_periods_or_few_rows_is_judged_as_a_daily_one_is(clinic, shape, change, profiled):
+    sql, place = CHANGES[change]
+    if shape == "monthly":
+        clinic.models["daily_takings"] = "table", BY_MONTH
+    clinic.run(THINNED if shape == "sparse" else "select 1")
+    if profiled:
+        clinic.sync_before_the_onset()
+    clinic.run(sql)
+    report = clinic.ask()
+    assert blamed(report) == place, (report.summary, report.hypotheses)
+
+
+def test_a_day_again_under_new_ids_is_only_a_suspect_where_no_other_table_can_tell(clinic):
+    clinic.models["footfall"] = "table", "select seen_at::date as day, count(*) as n from {visits} group by 1"
+    clinic.build()
+    clinic.sync()
+    clinic.run(COPIED_DAY)
+    report = clinic.ask("footfall", "n")
+    assert (report.verdict, report.hypotheses[0].kind) == ("abstained", "duplicate_load")
+    assert "id of its own" in report.next_probe
+
+
+def test_a_day_again_under_new_ids_is_a_reload_if_its_children_did_not_come_again(clinic):
+    clinic.edit("billed", "v join {charges}", "v left join {charges}")
+    clinic.run(COPIED_DAY)
+    assert blamed(clinic.ask(column="visits")) == "visits"
+
+
+def test_a_feed_that_was_loaded_ahead_is_not_stale_when_the_others_catch_up(clinic):
+    clinic.db.execute("create table rates as select distinct seen_at::date as day, 1.1 as rate from visits")
+    clinic.sources.append("rates")
+    clinic.edit("daily_takings", "sum(billed)", "sum(billed * rate)")
+    clinic.edit("daily_takings", "{billed}", "{billed} join {rates} using (day)")
+    clinic.sync_before_the_onset()
+    report = clinic.ask()
+    assert (report.verdict, report.hypotheses) == ("no_incident", [])
+
+
+def test_a_total_that_equals_its_profile_is_no_incident(clinic):
+    clinic.sync()
+    assert clinic.ask("wing_takings").verdict == "no_incident"
+
+
+def test_with_no_profile_an_edit_is_blamed_from_git(clinic):
+    before = clinic.graph().nodes["stg_visits"].raw_sql
+    clinic.edit("stg_visits", "status = 'done'", "status <> 'done'")
+    clinic.revisions["stg_visits"] = Revision(before, "it has an uncommitted edit", None)
+    report = clinic.ask()
+    assert (blamed(report), report.cause.kind) == ("stg_visits", "sql_change")
+    assert "git" in {each.kind for each in report.evidence}
