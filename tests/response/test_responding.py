@@ -357,6 +357,38 @@ def test_the_gate_keeps_one_comment_on_its_pull_request_even_from_a_fresh_state(
         assert "@task" not in comment["body"]
 
 
+def test_a_decision_that_comes_back_replaces_the_comment_again(box, stand_ins, monkeypatch):
+    box.route(stand_ins.responses(comment_on_pull_requests=True))
+    monkeypatch.setenv("UPSTREAM_PULL_REQUEST", "acme/analytics#12")
+    for score, code, decision in ((0, 1, "blocked"), (1, 0, "proceed"), (0, 1, "blocked")):
+        experiment = {"asset": table("orders"), "baseline": {"task": 1}, "candidate": {"task": score}}
+        (box.folder / "scores.json").write_text(json.dumps(experiment))
+        run(box.folder, "gate", "--experiment", "scores.json", expect=code)
+        (comment,) = stand_ins.comments
+        assert f"Release gate: {decision}" in comment["body"]
+
+
+def test_a_slack_message_is_found_though_slack_made_a_link_of_its_key(box, stand_ins, monkeypatch):
+    def link_the_key(_):
+        for message in stand_ins.messages:
+            message["text"] = re.sub(r"Ref: ([\w.-]+)$", r"Ref: <http://\1|\1>", message["text"])
+
+    stand_ins.around = link_the_key
+    stand_ins.fail("slack", "POST", 502, lands=True)
+    box.alert()
+    outcomes(box)
+    later(monkeypatch, minutes=11)
+    assert (outcomes(box)["post_slack_message"], stand_ins.sent()) == ("written", ONE_EACH)
+
+
+def test_a_slack_refusal_that_echoes_the_token_is_not_quoted(box, stand_ins):
+    token = SECRETS["SLACK_BOT_TOKEN"]
+    stand_ins.fail("slack", "POST", 200, body={"ok": False, "error": f"bad token {token}"})
+    box.alert()
+    ((problem,),) = (response.problems for response in respond(box.workspace).responses)
+    assert token not in problem
+
+
 @pytest.mark.parametrize(
     ("section", "cure"),
     [

@@ -1,5 +1,6 @@
 """What all providers share: sending each key at most once, and saying truthfully where it went."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -28,6 +29,8 @@ class Provider:
     """The provider's own domains. Any other address is a stand-in."""
     opening: ClassVar[str]
     """The slot type that starts a thread."""
+    replaceable: ClassVar[str | None] = None
+    """A slot type whose text a later key overwrites, so that having sent it does not mean that it is there."""
     lag = timedelta(seconds=60)
     """For how long after a request its absence proves nothing: it may be in flight, or not yet indexed."""
 
@@ -81,9 +84,9 @@ class Provider:
 
     def _look_up(self, slot: Slot, after: Any) -> Json | None:
         known = self._state.get(OUTBOX, self._key(slot)) or {}
-        if "detail" in known:
+        if "detail" in known and slot.type != self.replaceable:
             return dict(known["detail"]) | self.provenance()
-        attempted = datetime.fromisoformat(known["attempted_at"]) if known else None
+        attempted = datetime.fromisoformat(known["attempted_at"]) if "attempted_at" in known else None
         try:
             with self._readable():
                 found = self.search(slot, after, attempted and attempted - CLOCK_SKEW)
@@ -128,4 +131,6 @@ class Provider:
 
 
 def ends_with_ref(text: str | None, slot: Slot) -> bool:
-    return (text or "").rstrip().endswith(f"Ref: {slot.key}")
+    """A key looks like a domain name, which Slack may give back as `<address|key>`."""
+    key = re.escape(slot.key)
+    return re.search(rf"Ref: (?:{key}|<[^|>]*\|{key}>)\s*\Z", text or "") is not None

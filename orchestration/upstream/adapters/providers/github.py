@@ -19,6 +19,7 @@ class GitHub(Provider):
     name = "GitHub"
     hosts = ("api.github.com", "ghe.com")
     opening = "issue"
+    replaceable = "pull_request_comment"
 
     @property
     def urls(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Slack's Web API. The bot needs `chat:write`, and `channels:history` to find a message after a crash."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -61,4 +62,6 @@ def _checked(answer: Json) -> Json:
     if answer["ok"]:
         return answer
     failure = ServiceFailed if answer["error"] in _MAY_HAVE_LANDED else NotPermitted
-    raise failure(f"Slack answered {str(answer['error'])[:60]}.")
+    # Its errors are codes. Anything else may be a proxy's echo of the request, with the token.
+    code = answer["error"] if re.fullmatch("[a-z_]{1,60}", answer["error"]) else "with an error"
+    raise failure(f"Slack answered {code}.")
