@@ -61,6 +61,8 @@ def test_a_better_average_with_one_worse_task_is_blocked(estate):
         ([0.9, 0.9], [0.9], {}, "needs_approval"),
         ([0.9], [math.nan], {}, "needs_approval"),
         ([0.9], [None], {}, "needs_approval"),
+        ([0.9], [math.inf], {}, "needs_approval"),
+        ([0.9], [math.inf], {"lower_is_better": ["task 0"]}, "blocked"),
         ([0.9], [0.9, 0.1], {}, "proceed"),
         ([0.9], [0.899], {"asset": dataset("not yet indexed")}, "needs_approval"),
         ([0.9], [0.1], {"asset": BOARD}, "needs_approval"),
@@ -238,3 +240,7 @@ def test_a_regression_in_the_showcase_orders_reaches_every_bi_tool(tmp_path, sha
 
     dashboards = " ".join(asset["urn"] for asset in report["impacted"] if asset["type"] == "dashboard")
     assert all(tool in dashboards for tool in ("looker", "tableau", "powerbi"))
+
+
+def test_half_a_character_in_a_name_is_bad_input(estate):
+    assert "not valid JSON" in run(estate, *experiment(estate, [1], [0], asset="\ud800"), expect=2).stderr

@@ -56,6 +56,7 @@ def _from_json(text: str, file: str) -> Experiment:
 
     try:
         document = json.loads(text, object_pairs_hook=without_repeats)
+        json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{file}: is not valid JSON ({error}). It should be {_EXAMPLE}.") from error
     if not isinstance(document, dict):

@@ -68,10 +68,13 @@ def lineage_gaps(estate: Estate, urn: str, reached: list[str]) -> list[str]:
 def _regressions(experiment: Experiment, urn: str, gate: Gate) -> Iterator[Regression]:
     for task, before in experiment.baseline.items():
         after = experiment.candidate.get(task, math.nan)
-        if not (math.isfinite(before) and math.isfinite(after)):
+        is_lower_better = task in experiment.lower_is_better
+        # A loss that diverged is the worst of scores. Any other infinity is no score.
+        has_diverged = after == (math.inf if is_lower_better else -math.inf)
+        if not (math.isfinite(before) and (math.isfinite(after) or has_diverged)):
             side = "candidate" if math.isfinite(before) else "baseline"
             summary = f"{task} has no score in the {side}"
             yield Regression(urn, "unscored", summary, gate.unmeasured_severity, measured=False)
-        elif found := severity(before, after, lower_is_better=task in experiment.lower_is_better):
+        elif found := severity(before, after, lower_is_better=is_lower_better):
             summary = f"{task} {'rises' if after > before else 'falls'} from {before:g} to {after:g}"
             yield Regression(urn, "score", summary, found, measured=True)
