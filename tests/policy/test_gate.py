@@ -95,9 +95,10 @@ def test_changing_any_one_field_of_an_approved_plan_gets_it_refused(approved, ot
     ],
 )
 def test_no_approval_exceeds_the_specs_limits(box, allow, reason):
-    box.demand({"allow": allow}, require_owner=True)
     children = box.unowned_children(2)
-    assert box.carry_out(box.plan()).reasons == [reason]
+    changes = box.plan().changes
+    box.demand({"allow": allow}, require_owner=True)
+    assert box.carry_out(propose(box.workspace, "conformance", "A plan", changes)).reasons == [reason]
     assert [box.owners(child) for child in children] == [[], []]
 
 
@@ -284,3 +285,22 @@ def test_a_waiting_change_lasts_as_long_as_its_approved_condition(box, monkeypat
     monkeypatch.setitem(CONDITIONS, "verified", lambda *_: {})
     later(monkeypatch, days=days)
     assert [receipt.outcome for receipt in apply(box.workspace, plan.id).receipts] == outcomes
+
+
+@pytest.mark.parametrize("slot", [tag().slot, Slot(system="shell", type="command", target="host")])
+def test_an_unknown_kind_is_refused_even_by_the_default_allowlist(box, slot):
+    unknown = tag().model_copy(update={"kind": "tidy_up", "slot": slot})
+    assert outcome(box, unknown).reasons == ["kind_not_allowed"]
+
+
+def test_a_time_without_a_zone_gets_a_plan_refused(approved):
+    box, plan = approved
+    document = plan.model_dump(mode="json")
+    document["changes"][0]["condition"] = {"name": "later", "expires_at": "2030-01-01T00:00:00"}
+    assert "fingerprint_mismatch" in check(box.workspace, document).reasons
+
+
+@pytest.mark.parametrize("entities", [5, ORDERS, [ORDERS, table("other")]])
+def test_an_incident_is_attached_only_to_the_asset_that_its_change_names(box, entities):
+    after = {"incidentInfo": incident().after["incidentInfo"] | {"entities": entities}}
+    assert outcome(box, incident().model_copy(update={"after": after})).reasons == ["verifier_quorum_not_met"]

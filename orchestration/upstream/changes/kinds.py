@@ -94,18 +94,16 @@ def address(change: Change) -> str:
 
 
 def fits(change: Change, plan: Plan) -> bool:
-    """Whether the slot is one that this kind writes. A kind with no entry above still needs a real slot."""
+    """Whether the slot is one that this kind writes. A kind with no entry above writes none."""
     slot, kind, is_undo = change.slot, base_kind(change), change.kind.startswith(UNDO)
     if is_undo and plan.purpose != "undo":
         return False
-    if kind in _OUTSIDE_THE_CATALOG or (slot.system, slot.type) in _OUTSIDE_THE_CATALOG.values():
-        return _OUTSIDE_THE_CATALOG.get(kind) == (slot.system, slot.type)
     if slot.system != CATALOG:
-        return kind not in _SHAPES
-    if slot.type not in SLOTS or (slot.type == "entity" and not _names_known_aspects(change)):
+        return _OUTSIDE_THE_CATALOG.get(kind) == (slot.system, slot.type)
+    if (shape := _SHAPES.get(kind)) is None or slot.type not in SLOTS:
         return False
-    if (shape := _SHAPES.get(kind)) is None:
-        return True
+    if slot.type == "entity" and not _names_known_aspects(change):
+        return False
     return _slot_name(change) in shape.slots and (is_undo or shape.removes == (change.after is None))
 
 

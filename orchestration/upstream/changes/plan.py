@@ -1,10 +1,17 @@
 """The plan: an immutable, ordered list of changes, which a person approves by its fingerprint."""
 
 from collections.abc import Collection, Iterable, Mapping
-from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from upstream.serial import Json, digest
 
@@ -59,7 +66,7 @@ class Condition(Part):
 
     name: str
     arguments: dict[str, JsonValue] = {}
-    expires_at: datetime
+    expires_at: AwareDatetime
 
 
 class Price(Part):
@@ -148,7 +155,7 @@ class Plan(Part):
     catalog: str
     spec: str
     """The spec's digest."""
-    created_at: datetime
+    created_at: AwareDatetime
     confidence: float | None = None
     """Of the investigation behind it."""
     score_before: float | None = None

@@ -58,7 +58,7 @@ def _out_of_scope(plan: Plan, change: Change) -> Iterator[str]:
     if slot.type == "entity":
         concerned = _field(change.after, "incidentInfo", "entities") or [change.urn]
         contracted = _field(change.after, "dataContractProperties", "entity") or change.urn
-        if change.urn not in concerned or contracted != change.urn:
+        if concerned != [change.urn] or contracted != change.urn:
             yield f"It is about {urns.name(change.urn)}, but is attached to another asset."
     if any(event.get("assertionUrn") != slot.target for event in change.events):
         yield "It carries the results of another assertion."
