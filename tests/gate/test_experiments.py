@@ -1,4 +1,3 @@
-import json
 import math
 import shutil
 from contextlib import suppress
@@ -20,7 +19,7 @@ from tests.gate.estates import (
     exported,
 )
 from tests.support.cli import run, run_json
-from upstream import clock, demo
+from upstream import clock
 from upstream.errors import BadInput
 from upstream.impact.experiment_files import parse_experiment
 from upstream.impact.experiments import severity
@@ -74,15 +73,8 @@ def test_the_decision_follows_the_worst_task(estate, baseline, candidate, more, 
 
 
 def test_the_release_scenario_ends_as_it_says(tmp_path):
-    folder = shutil.copytree(demo.bundled("scenarios") / "release", tmp_path / "release")
-    run(folder, "catalog", "import", "catalog.json")
-    report = run_json(folder, "gate", "--experiment", "experiment.json", expect=1)
-
-    assert json.loads((folder / "expected.json").read_text()) == {
-        "decision": report["decision"],
-        "risks": [asset["risk"] for asset in report["impacted"]],
-        "remediations": len({asset["remediation"] for asset in report["impacted"]}),
-    }
+    (played,) = run_json(tmp_path, "scenario", "play", "release")["scenarios"]
+    assert (played["status"], played["reasons"]) == ("blocked", ["risks 95, 90 and 80", "3 remediations"])
 
 
 def test_a_tier_that_demands_two_approvers_gets_two(estate):

@@ -3,19 +3,20 @@
 import duckdb
 import pytest
 
+from tests.support.cli import run, run_json
 from tests.support.demo import demo  # noqa: F401
 from upstream.demo import warehouse_file
-from upstream.evaluation.policy import play_policy_scenarios
 from upstream.workflows.decide import approve, check
 from upstream.workflows.planning import plan
 from upstream.workspace import Workspace
 
 
-def test_every_policy_scenario_ends_as_written_and_only_the_control_writes():
-    played = play_policy_scenarios().scenarios
-    assert [each for each in played if not each.as_expected] == []
-    assert [each.name for each in played if each.catalog_changed] == ["untouched"]
-    assert len(played) == 6
+def test_every_listed_scenario_ends_as_written_and_only_the_control_writes(tmp_path):
+    played = run_json(tmp_path, "scenario", "play")["scenarios"]
+    assert [each["name"] for each in played] == list(run_json(tmp_path, "scenario", "list")["gates"])
+    assert [each["name"] for each in played if each["catalog_changed"]] == ["untouched"]
+    assert [each["as_expected"] for each in played] == [True] * 7
+    assert "'split-quorum'" in run(tmp_path, "scenario", "play", "split-quorom", expect=2).stderr
 
 
 @pytest.mark.slow

@@ -11,13 +11,13 @@ from upstream.text import listing
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from upstream.evaluation.policy import PolicyResults
+    from upstream.evaluation.gates import Results
     from upstream.evaluation.scenarios import Injected, ScenarioList
 
 
 @click.group()
 def scenario() -> None:
-    """List, inject or reset the demo's faults."""
+    """Inject a fault into the demo, or play a scenario of the gates."""
 
 
 @scenario.command("list")
@@ -51,17 +51,21 @@ def reset(terminal: Terminal) -> None:
 
 
 @scenario.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
 @with_terminal()
-def policy(terminal: Terminal) -> bool:
-    """Play the policy gate's scenarios on a throwaway estate. Exits with 1 if one ends otherwise than expected."""
-    from upstream.evaluation.policy import play_policy_scenarios
+def play(terminal: Terminal, names: tuple[str, ...]) -> bool:
+    """Play the release and policy gates' scenarios, or those named, each on a throwaway estate.
 
-    results = play_policy_scenarios()
-    terminal.answer(results, _draw_policy)
+    Exits with 1 if one ends otherwise than expected.
+    """
+    from upstream.evaluation import gates
+
+    results = gates.play(names)
+    terminal.answer(results, _draw_played)
     return all(each.as_expected for each in results.scenarios)
 
 
-def _draw_policy(view: "PolicyResults") -> "RenderableType":
+def _draw_played(view: "Results") -> "RenderableType":
     from upstream.cli.drawing import status, table
 
     return table(
@@ -74,11 +78,16 @@ def _draw_policy(view: "PolicyResults") -> "RenderableType":
 
 
 def _draw_list(view: "ScenarioList") -> "RenderableType":
-    from upstream.cli.drawing import table
+    from upstream.cli.drawing import heading, stack, table
 
-    return table(
-        ["=Name", "What happens", "=Expected verdict"],
-        [[name, each.title, each.expected.verdict] for name, each in view.scenarios.items()],
+    return stack(
+        heading("In the demo's data: upstream scenario inject NAME"),
+        table(
+            ["=Name", "What happens", "=Expected verdict"],
+            [[name, each.title, each.expected.verdict] for name, each in view.scenarios.items()],
+        ),
+        heading("At the gates: upstream scenario play NAME"),
+        table(["=Name", "What happens"], [[name, each.title] for name, each in view.gates.items()]),
     )
 
 

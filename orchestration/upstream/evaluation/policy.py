@@ -1,26 +1,21 @@
 """The policy scenarios: each goes wrong in one way on a throwaway estate, and then calls the real `apply`."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
-from upstream import demo, urns
+from upstream import urns
 from upstream.changes.plan import Plan
 from upstream.serial import Json
 from upstream.spec.authority import Allow
-from upstream.spec.load import load_yaml
 from upstream.spec.section import Name, Names, Section
 from upstream.workflows.apply import apply
-from upstream.workflows.catalog import import_files
 from upstream.workflows.decide import approve
 from upstream.workflows.planning import plan
 from upstream.workflows.plans import PLANS, propose
-from upstream.workspace import SPEC_NAME, Workspace
+from upstream.workspace import Workspace
 
 
 class Expected(Section):
@@ -52,30 +47,12 @@ class Played:
     as_expected: bool
 
 
-@dataclass(frozen=True)
-class PolicyResults:
-    scenarios: list[Played]
-
-
-def play_policy_scenarios() -> PolicyResults:
-    folder = demo.bundled("scenarios") / "policy"
-    played = []
-    for file in sorted(folder.glob("*.yaml")):
-        with tempfile.TemporaryDirectory() as scratch:
-            estate = shutil.copytree(folder / "estate", Path(scratch, "estate"))
-            with Workspace(estate / SPEC_NAME, estate / "state") as workspace:
-                import_files(workspace, [estate / "catalog.json"])
-                played.append(_play(workspace, file.stem, load_yaml(file, PolicyScenario)))
-    return PolicyResults(played)
-
-
-def _play(workspace: Workspace, name: str, scenario: PolicyScenario) -> Played:
+def play_policy(workspace: Workspace, name: str, scenario: PolicyScenario) -> Played:
+    draft = Plan.model_validate(_edited(plan(workspace), scenario.edit_before_approval))
+    # The allowlist comes after planning, since the planner would keep to it and leave the gate nothing to refuse.
     policies = workspace.spec.policies.model_copy(update={"allow": scenario.allow})
     workspace.spec = workspace.spec.model_copy(update={"policies": policies})
-    made = plan(workspace)
-    if scenario.edit_before_approval:
-        faulty = Plan.model_validate(_edited(made, scenario.edit_before_approval))
-        made = propose(workspace, made.purpose, made.title, faulty.changes)
+    made = propose(workspace, draft.purpose, draft.title, draft.changes)
     approve(workspace, made.id, made.fingerprint, "scenario")
     workspace.state.put(PLANS, made.id, _edited(made, scenario.edit_after_approval))
     workspace.embedded.ingest(_records(scenario.ingest_after_approval), "scenario")

@@ -11,6 +11,7 @@ from pydantic import Field
 from upstream import demo
 from upstream.adapters.dbt import DbtProject
 from upstream.errors import BadInput, ServiceFailed, did_you_mean
+from upstream.evaluation.gates import GateScenario, gate_scenarios
 from upstream.evaluation.mutations import AnyMutation, Mutation
 from upstream.evaluation.mutations.code import SqlChange
 from upstream.evaluation.subject import Subject, connect
@@ -56,6 +57,8 @@ class Scenario(Section):
 @dataclass(frozen=True)
 class ScenarioList:
     scenarios: dict[str, Scenario]
+    gates: dict[str, GateScenario]
+    """These are played, not injected."""
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,15 @@ class Restored:
 
 def list_scenarios() -> ScenarioList:
     files = sorted(demo.bundled("scenarios").glob("*.yaml"))
-    return ScenarioList({file.stem: load_yaml(file, Scenario) for file in files})
+    return ScenarioList({file.stem: load_yaml(file, Scenario) for file in files}, gate_scenarios())
 
 
 def inject(workspace: Workspace, name: str, days: int | None = None) -> Injected:
     """Replaces whatever scenario was there, and builds with dbt. Leaves no note of it for the investigator."""
     known = list_scenarios().scenarios
     if (scenario := known.get(name := name.strip().lower().replace("_", "-"))) is None:
-        cure = did_you_mean(name, known) or " `upstream scenario list` has them all."
-        raise BadInput(f"There is no scenario {name!r}.{cure}")
+        cure = did_you_mean(name, known) or " `upstream scenario list` says which to inject or play."
+        raise BadInput(f"There is no scenario {name!r} to inject.{cure}")
     changes, project = scenario.starting(days), _demo_project(workspace)
     _heal(workspace, project)
     graph = project.graph()
