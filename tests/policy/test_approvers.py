@@ -8,11 +8,13 @@ import pytest
 from tests.support.cli import run, run_json
 from tests.support.estates import group, owned_by, reads, table
 from upstream import clock
+from upstream.adapters.keys import key_path
 from upstream.changes import catalog_changes as build
 from upstream.changes.entries import Attestation, Intent
 from upstream.changes.journal import Journal
 from upstream.changes.plan import Condition, Evidence, seal
 from upstream.changes.signatures import from_token
+from upstream.cli.terminal import Terminal
 from upstream.spec import load_spec
 from upstream.workflows.apply import IN_FLIGHT, apply, apply_if_approved
 from upstream.workflows.approvers import add_approver
@@ -52,6 +54,16 @@ def test_a_key_file_approves_a_subset_and_never_enters_the_state(box, plan, keys
     assert key.stat().st_mode & 0o077 == 0
     secret = key.read_bytes().splitlines()[1]
     assert not any(secret in file.read_bytes() for file in box.folder.rglob("*") if file.is_file())
+
+
+def test_reconcile_signs_with_a_key_file_and_refuses_anothers_before_asking(box, plan, monkeypatch):
+    key = key_path(box.workspace.home, "steward")
+    add_approver(box.workspace, "other")
+    assert "is not the key" in run(box.folder, "reconcile", "--key", key, "--by", "other", expect=2).stderr
+    monkeypatch.setattr(Terminal, "interactive", True)
+    run(box.folder, "reconcile", "--key", key, typed="y\n")
+    (applied, *_) = run_json(box.folder, "plans")["plans"]
+    assert (applied["status"], applied["approved_by"]) == ("applied", ["steward"])
 
 
 def test_a_typed_name_no_longer_approves_even_with_the_key_on_this_machine(box, plan):

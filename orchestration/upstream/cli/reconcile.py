@@ -2,6 +2,7 @@
 
 import getpass
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -27,16 +28,20 @@ class Reconciled:
 
 @click.command()
 @click.option("--by", metavar="NAME", help="Who decides. [default: your login name]")
+@click.option(
+    "--key", type=click.Path(path_type=Path), metavar="FILE", help="Your private key, to sign the approval."
+)
 @with_terminal()
-def reconcile(terminal: Terminal, by: str | None) -> bool:
+def reconcile(terminal: Terminal, by: str | None, key: Path | None) -> bool:
     """Score, plan, ask for approval, apply and verify. With no answer, nothing is written."""
-    result = _run(terminal, by or getpass.getuser())
+    name = decide.signer(terminal.workspace, by, key)[0] if key else decide.decider(by or getpass.getuser())
+    result = _run(terminal, name, key)
     if terminal.format == "json":
         terminal.answer(result, str)
     return succeeded(result.applied) if result.applied else result.status == "nothing_to_do"
 
 
-def ask(terminal: Terminal, plan: Plan, by: str) -> decide.Ruling | None:
+def ask(terminal: Terminal, plan: Plan, by: str, key: Path | None = None) -> decide.Ruling | None:
     """The person's decision, or None where they make none."""
     question = "Approve? [y]es, [n]ot now, [r]eject, [s]how in full, or the ids of some changes"
     while True:
@@ -53,13 +58,16 @@ def ask(terminal: Terminal, plan: Plan, by: str) -> decide.Ruling | None:
                 terminal.show(plan_view(plan, full=True))
                 continue
             only = None if answer in ("y", "yes") else answer.replace(",", " ").split()
-            return decide.approve(terminal.workspace, plan.id, plan.fingerprint, by, only)
+            signature = decide.sign(terminal.workspace, plan.id, by, only, key=key).signature if key else None
+            return decide.approve(
+                terminal.workspace, plan.id, plan.fingerprint, by, only, signature=signature
+            )
         except BadInput as error:
             terminal.note(str(error))
 
 
-def _run(terminal: Terminal, by: str) -> Reconciled:
-    workspace, by = terminal.workspace, decide.decider(by)
+def _run(terminal: Terminal, by: str, key: Path | None) -> Reconciled:
+    workspace = terminal.workspace
     card = scorecard(workspace)
     report = record(workspace, card)
     for warning in report.warnings:
@@ -72,7 +80,7 @@ def _run(terminal: Terminal, by: str) -> Reconciled:
         terminal.note("The spec says `actuation: observe`, so nothing is written.")
         return Reconciled("refused", plan)
     # An answer piped in was given before the plan existed, so it cannot be an approval of it.
-    ruling = ask(terminal, plan, by) if terminal.interactive else None
+    ruling = ask(terminal, plan, by, key) if terminal.interactive else None
     if ruling is None:
         terminal.note(f"\nNot approved, so nothing was written. Plan {plan.id} is kept.")
         return Reconciled("not_approved", plan)

@@ -23,7 +23,7 @@ from upstream.workflows.score import scorecard
 from upstream.workflows.teams import stakes_of
 from upstream.workspace import Workspace
 
-__all__ = ["Ruling", "Signature", "Trial", "approve", "check", "decider", "reject", "sign"]
+__all__ = ["Ruling", "Signature", "Trial", "approve", "check", "decider", "reject", "sign", "signer"]
 
 CLOCK_SKEW = timedelta(minutes=10)
 MAX_NAME = 200
@@ -145,15 +145,12 @@ def sign(
     plan = load_plan(workspace, plan_name)
     if not is_intact(plan.model_dump(mode="json")):
         raise BadInput(f"The stored plan {plan.id} was edited, so it is not signed. Make a new plan.")
-    name, path = _signer(workspace, by, key)
+    name, path = signer(workspace, by, key)
     rejected = set() if reconsider else set(history_of(workspace, plan.id).rejected)
     draft = _attestation(workspace, plan, name, only, rejected).model_copy(update={"identity": "signed"})
     if not draft.changes:
         raise BadInput(f"Plan {plan.id} has no change to approve. --reconsider includes rejected ones.")
-    attestation = signed(draft, load_key(path))
-    if not is_genuine(attestation, workspace.spec):
-        raise BadInput(f"{path} is not the key that {workspace.spec_path} lists for {name}.")
-    token = to_token(attestation, plan)
+    token = to_token(signed(draft, load_key(path)), plan)
     return Signature(plan.id, plan.fingerprint, name, list(draft.changes), draft.expires_at, token)
 
 
@@ -199,7 +196,7 @@ def _from_signature(plan: Plan, signature: str, by: str, only: Collection[str] |
     return attestation
 
 
-def _signer(workspace: Workspace, by: str | None, key: Path | None) -> tuple[str, Path]:
+def signer(workspace: Workspace, by: str | None, key: Path | None) -> tuple[str, Path]:
     """The approver who is named, who holds this key, or who alone has a key in the key folder."""
     from upstream.adapters.keys import key_path, load_key
 
@@ -210,7 +207,10 @@ def _signer(workspace: Workspace, by: str | None, key: Path | None) -> tuple[str
     if by:
         if (approver := approver_named(spec, decider(by))) is None:
             raise BadInput(f"{by!r} is not an approver. The spec lists {listing(names, 8)}.")
-        return approver.name, key or key_path(workspace.home, approver.name)
+        path = key or key_path(workspace.home, approver.name)
+        if public_key_of(load_key(path)) != approver.key:
+            raise BadInput(f"{path} is not the key that {workspace.spec_path} lists for {approver.name}.")
+        return approver.name, path
     if key:
         public = public_key_of(load_key(key))
         found = [approver.name for approver in spec.approvers if approver.key == public]
@@ -218,7 +218,7 @@ def _signer(workspace: Workspace, by: str | None, key: Path | None) -> tuple[str
         found = [name for name in names if key_path(workspace.home, name).exists()]
     if len(found) != 1:
         raise BadInput(f"Say who signs with --by, and with which --key. The spec lists {listing(names, 8)}.")
-    return found[0], key or key_path(workspace.home, found[0])
+    return signer(workspace, found[0], key)
 
 
 def _projection(
