@@ -152,6 +152,8 @@ def _trace(report: Report) -> Iterator[RenderableType]:
 def _next_steps(report: Report) -> Iterator[str]:
     if report.next_probe:
         yield report.next_probe
-    if report.plan:
+    if report.is_raised:
+        yield f"The incident is raised in DataHub: upstream show {report.plan}"
+    elif report.plan:
         yield f"Review the plan that raises the incident in DataHub: upstream show {report.plan}"
     yield f"Export this report with its SQL: upstream incidents {report.id} --format markdown"

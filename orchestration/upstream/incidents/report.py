@@ -214,3 +214,5 @@ class Report(BaseModel):
     """The urn of its DataHub incident: the one that was investigated, or the one that `plan` raises."""
     plan: str | None = None
     """The plan that raises an incident in DataHub."""
+    is_raised: bool = False
+    """That plan was applied at once, as it was already approved."""

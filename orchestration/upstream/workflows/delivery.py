@@ -6,8 +6,7 @@ from upstream import clock
 from upstream.adapters.branches import Branches, NoBranch
 from upstream.changes.plan import Change, Evidence
 from upstream.estate import Asset, Estate
-from upstream.incidents import raising
-from upstream.incidents.report import Fault, Report
+from upstream.incidents.report import Report
 from upstream.repair import branches, immunizing
 from upstream.repair.closing import TAG, LiveCheck, closing_changes
 from upstream.repair.corrections import Correction
@@ -16,6 +15,7 @@ from upstream.repair.proof import Trial
 from upstream.repair.record import Repair
 from upstream.serial import digest
 from upstream.workflows.plans import propose
+from upstream.workflows.raising import raising_of
 from upstream.workflows.respond import repair_notifications
 from upstream.workspace import Workspace
 
@@ -53,7 +53,9 @@ def plan_delivery(
     if asset:
         if workspace.spec.policies.reliability.immunize_on_resolve:
             changes += _guards(estate, asset, trial, correction, evidence)
-        incident, raised = _incident(estate, asset, report, cause)
+        # An incident that nobody has raised yet is raised by this plan.
+        incident, raising, _ = raising_of(workspace, estate, asset.urn, report, cause)
+        raised = [raising] if raising else []
         changes += raised
         changes += closing_changes(
             asset.urn,
@@ -106,14 +108,3 @@ def _guards(
     if correction:
         changes += immunizing.source_contract(source, trial.suspect, correction, evidence)
     return changes
-
-
-def _incident(estate: Estate, asset: Asset, report: Report, cause: Fault) -> tuple[str, list[Change]]:
-    """The incident to resolve. One that nobody has raised yet is raised by this plan."""
-    key = raising.incident_key(estate, cause)
-    for urn in (report.incident, raising.incident_urn(key)):
-        known = estate.entities.get(urn or "")
-        if known and known.incident and known.incident.resolved_at is None and not known.removed:
-            return known.urn, []
-    raised = raising.raise_incident(asset.urn, key, report, cause)
-    return raised.slot.target, [raised]

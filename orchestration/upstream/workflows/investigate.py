@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from upstream import urns
-from upstream.clock import from_millis, now
+from upstream.clock import from_millis
 from upstream.errors import BadInput, did_you_mean
 from upstream.estate import Estate, Facet, Incident
 from upstream.impact.walk import Reach, walk
-from upstream.incidents import casefiles, raising
+from upstream.incidents import casefiles
 from upstream.incidents.catalog_only import (
     column_of_event,
     investigate_catalog,
@@ -28,16 +28,18 @@ from upstream.sql.facts import ROWS, Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
 from upstream.workflows.aids import Aids, aids_for
-from upstream.workflows.plans import history_of, load_plan, propose
+from upstream.workflows.apply import apply_if_approved
+from upstream.workflows.plans import load_plan, propose
 from upstream.workflows.post_mortems import recall
 from upstream.workflows.profiles import personal_columns
+from upstream.workflows.raising import raising_of
 from upstream.workflows.respond import respond
+from upstream.workflows.situations import incident_states
 from upstream.workspace import Workspace
 
 __all__ = ["Investigations", "Report", "investigate", "list_reports", "load_report"]
 
 MAX_QUESTION_CHARACTERS = 10_000
-RECENT_REPORTS = 50
 _FACETS = (Facet.NAMES, Facet.OWNERS, Facet.TAGS, Facet.TERMS, Facet.COLUMNS, Facet.LINEAGE, Facet.INCIDENTS)
 
 
@@ -102,6 +104,8 @@ def investigate(
     if report.cause:
         _plan_incident(workspace, estate, report, report.cause)
     casefiles.save(workspace.state, report)
+    if report.plan:
+        _raise_if_approved(workspace, report, report.plan)
     respond(workspace, report)
     return report
 
@@ -290,23 +294,14 @@ def _plan_incident(workspace: Workspace, estate: Estate, report: Report, cause: 
             f"{cause.name} is not in the catalog, so no incident is planned. Run `upstream sync`, or your ingestion."
         )
         return
-    key = raising.incident_key(estate, cause)
-    if raising.incident_urn(key) in estate.entities:
-        report.incident = report.incident or raising.incident_urn(key)
-    elif report.incident is None:
-        change = raising.raise_incident(asset.urn, key, report, cause)
-        report.incident = change.slot.target
-        report.plan = (
-            _open_plan(workspace, report.incident)
-            or propose(workspace, "incident", change.summary, [change], subject=report.id).id
-        )
+    report.incident, change, report.plan = raising_of(workspace, estate, asset.urn, report, cause)
+    if change and report.plan is None:
+        report.plan = propose(workspace, "incident", change.summary, [change], subject=report.id).id
 
 
-def _open_plan(workspace: Workspace, incident: str) -> str | None:
-    """An earlier investigation's plan to raise this incident, if it can still be carried out."""
-    for earlier in casefiles.recent(workspace.state, RECENT_REPORTS):
-        if earlier.incident == incident and earlier.plan:
-            status = history_of(workspace, earlier.plan).status(now())
-            is_current = load_plan(workspace, earlier.plan).spec == workspace.spec.digest()
-            return earlier.plan if is_current and status in ("proposed", "approved", "applying") else None
-    return None
+def _raise_if_approved(workspace: Workspace, report: Report, plan: str) -> None:
+    """The report is stored first, since the gate looks for it."""
+    apply_if_approved(workspace, load_plan(workspace, plan))
+    if incident_states(workspace, filter(None, [report.incident])):
+        report.is_raised = True
+        casefiles.save(workspace.state, report)

@@ -24,6 +24,7 @@ from upstream.sql.lineage import Lineage
 from upstream.text import count
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.plans import propose
+from upstream.workflows.raising import investigated_incidents
 from upstream.workflows.respond import Response, respond
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
@@ -73,9 +74,14 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
             watch = Watch(Forensics(warehouse), lineage, schemas, privacy, readings, settings, as_of)
             checks = [*watch.run(accepted, workspace.progress), *_assertions(estate, watch)]
         failures = [check for check in checks if check.status == "failed" and check.node not in accepted]
+        active = {urn for urn, is_active in states.items() if is_active}
+        # An incident that an alert already has goes by the rules for alerts.
+        taken = {alert.incident for alert in known}
+        found = investigated_incidents(workspace, estate) if failures else {}
+        investigated = {node: urn for node, urn in found.items() if urn not in taken}
         with workspace.state.transaction():
             alerts.close([alert.id for alert in resolved])
-            incidents = alerts.update(graph, failures, {urn for urn, on in states.items() if on}, as_of)
+            incidents = alerts.update(graph, failures, active, as_of, investigated)
         opened = [alert.id for alert in incidents if alert.id not in {each.id for each in known}]
         tally = Counter(check.status for check in checks)
         counts = tally["passed"], tally["failed"], tally["unknown"]

@@ -1,7 +1,7 @@
 """The incidents that monitors have opened. One stays open, and is not raised again, until it is over."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime
 
 from pydantic import BaseModel
@@ -43,6 +43,11 @@ class Alert(BaseModel):
     symptom: tuple[str, str | None]
     """The urn and column at which an investigation should start."""
 
+    @property
+    def is_its_own(self) -> bool:
+        """Otherwise an investigation came to the fault first, and the incident is that one's."""
+        return self.incident == own_urn("incident", self.id)
+
 
 class Alerts:
     def __init__(self, state: State) -> None:
@@ -55,11 +60,17 @@ class Alerts:
         self._state.delete(_OPEN, ids)
 
     def update(
-        self, graph: Graph, failures: list[Check], active: Collection[str], at: datetime
+        self,
+        graph: Graph,
+        failures: list[Check],
+        active: Collection[str],
+        at: datetime,
+        investigated: Mapping[str, str],
     ) -> list[Alert]:
         """Files each group of failures under an open incident or a new one, and returns all that are open.
 
         One that fails no more is closed, unless its urn is among those still `active` in the catalog.
+        A new one takes the incident that `investigated` has for its table.
         """
         by_table = defaultdict(list)
         for failure in sorted(failures, key=_telling):
@@ -70,6 +81,7 @@ class Alerts:
             alert.failing = []
         for found in group(graph, by_table, _ties(by_table, graph)):
             new = _opened(graph, found, by_table, at)
+            new.incident = investigated.get(new.node, new.incident)
             there = (a for a in alerts if {found.root, found.members[0]} & {a.node, *a.covers})
             # One that only waits to be resolved must not hide a fault of another kind.
             alert = next((a for a in there if a.id in ongoing or a.monitor == new.monitor), new)

@@ -27,7 +27,8 @@ class Publisher:
         self._proposed: dict[str, str] = {}
 
     def changes(self, checks: list[Check], alerts: list[Alert]) -> list[Change]:
-        raised = [self._incident(a) for a in alerts if self._is_news(a.incident, "ACTIVE", refresh=False)]
+        own = (alert for alert in alerts if alert.is_its_own)
+        raised = [self._incident(a) for a in own if self._is_news(a.incident, "ACTIVE", refresh=False)]
         return [*raised, *self._results(checks)]
 
     def remember(self) -> None:
