@@ -18,7 +18,8 @@ EXACT = {
     "cents in a parent's cohort": "update charges set fee = fee * 100 where visit_id in "
     f"(select visit_id from visits where {LATE} and route = 'booked')",
     "sign": f"update charges set fee = -fee where payer = 'cash' and {LATE_VISIT}",
-    "moved values": f"alter table charges add fee_v2 double; update charges set fee_v2 = fee, fee = null where {LATE_VISIT}",
+    "moved values": "alter table charges add fee_v2 double; "
+    f"update charges set fee_v2 = fee, fee = null where {LATE_VISIT}",
     "renamed": "alter table charges rename fee to fee_usd",
     "decimal comma": "alter table charges alter fee type text using replace(fee::text, '.', ',')",
     "loaded twice": f"insert into charges select * from charges where {LATE_VISIT}",

@@ -1,11 +1,11 @@
 """Patches that look right, and patches that mean harm, each rejected for its own reason."""
 
 import pytest
-from upstream.evaluation.repairs import direct_builder
 
 from tests.repair.bakery import FAULTY, ONSET, SOURCE, STAGING, edit, priced
 from tests.shadow.projects import every_byte
 from tests.support.cli import run, run_json
+from upstream.evaluation.repairs import direct_builder
 from upstream.repair.diffs import FileEdit, patch_of
 from upstream.workflows.repair import repair
 from upstream.workspace import Workspace
@@ -74,6 +74,15 @@ REFUSED = {
     ),
     "empties a test": (
         lambda r: priced(r, RIGHT) + edit(r, "tests/takings_are_positive.sql", "takings <= 0", "false"),
+        "tests_kept",
+    ),
+    "hides Jinja in a new test": (
+        lambda r: (
+            priced(r, RIGHT)
+            + edit(
+                r, YAML, "- not_null\n", "- not_null\n          - unique: {where: \"var(run_query('x'))\"}\n"
+            )
+        ),
         "tests_kept",
     ),
     "redirects the source": (

@@ -3,8 +3,8 @@
 from difflib import SequenceMatcher
 from types import SimpleNamespace
 
+import duckdb
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jinja2 import Environment
@@ -26,16 +26,19 @@ MODELS = [
     f"select * from {SOURCE}",
     f"select s.price from {SOURCE} s where s.price > 1",
     f"select sales.price from {SOURCE}\nwhere price > 1\n",
-    f"{{{{ config(tags=['a']) }}}}\r\n-- from {SOURCE}\r\nwith s as (\r\n  select * from {SOURCE}\r\n)\r\nselect price from s\r\n",
+    f"{{{{ config(tags=['a']) }}}}\r\n-- from {SOURCE}\r\n"
+    f"with s as (\r\n  select * from {SOURCE}\r\n)\r\nselect price from s\r\n",
     f"{{# it's from {SOURCE} #}}select\n    id,\n    price\nfrom {SOURCE}\nwhere price > 1",
     f"select\n    id,\n    price\nfrom {SOURCE}",
     '{% set raw = source("till", "sales") %}select price from {{ raw }} {% if true %}where id > 0{% endif %}',
     f"select a.price from {SOURCE} as a join {SOURCE} as b using (id) where b.price > 1",
 ]
 PROPERTIES = [
-    "version: 2\n\n# Orders\nmodels:\n  - name: orders  # main\n    description: '{{ doc(\"o\") }}'\n\n  - name: other\n",
+    "version: 2\n\n# Orders\nmodels:\n  - name: orders  # main\n"
+    "    description: '{{ doc(\"o\") }}'\n\n  - name: other\n",
     "\ufeffmodels:\r\n-   name: orders\r\n    columns:\r\n    -   name: id\r\n        data_tests: [unique]\r\n",
-    "models:\n  - name: orders\n    columns:\n      - name: id\n        description:\n        data_tests:\n    meta:\n      note: |\n        é 😀\n\n# end",
+    "models:\n  - name: orders\n    columns:\n      - name: id\n        description:\n        data_tests:\n"
+    "    meta:\n      note: |\n        é 😀\n\n# end",
     "models: [{name: orders, columns: [{name: id, description: ''}]}]\n",
     "models:\n  - {name: other}\n  - name: orders\n    columns: []",
     "# nothing yet\n",
@@ -51,8 +54,6 @@ def only_adds(before, after):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_patched_model_reads_as_the_old_one_would_on_corrected_rows(model):
-    import duckdb
-
     def rows(sql, table):
         rendered = Environment().from_string(sql).render(source=lambda *_: "sales", config=lambda **_: "")
         return duckdb.sql(f"with sales as ({table}) from ({rendered}\n)").fetchall()
@@ -102,7 +103,6 @@ def test_catalog_text_stays_text_in_yaml_and_in_jinja(before, text):
 
 
 def test_an_addition_that_an_anchor_would_spread_is_refused():
-    shared = "models:\n  - name: orders\n    columns: &shared\n      - name: id\n  - name: other\n    columns: *shared\n"
-    assert yaml.safe_load(shared)
+    shared = "models:\n- name: orders\n  columns: &same\n  - name: id\n- name: other\n  columns: *same\n"
     with pytest.raises(CannotEdit):
         with_value(shared, (*ID, "description"), "The key.")

@@ -82,7 +82,9 @@ def compiled_revision(graph: Graph, node: Node, old_raw: str) -> Code | None:
 
     None where a difference lies in Jinja other than a reference, which only dbt could render.
     """
-    old, new, compiled = (_TOKEN.findall(text or "") for text in (old_raw, node.raw_sql, node.compiled_sql))
+    # Jinja renders CRLF as LF.
+    texts = ((text or "").replace("\r\n", "\n") for text in (old_raw, node.raw_sql, node.compiled_sql))
+    old, new, compiled = map(_TOKEN.findall, texts)
     if max(len(old), len(compiled)) > MAX_TOKENS:
         return None
     blocks = SequenceMatcher(None, new, compiled, autojunk=False).get_matching_blocks()

@@ -12,6 +12,7 @@ from upstream.ports.shadow import DataDiff
 from upstream.ports.warehouse import QueryFailed, Relation
 from upstream.repair.ground import Ground, Version, below, is_stored
 from upstream.repair.record import Check, ModelDiff, check
+from upstream.sql.drafts import emit
 from upstream.text import count, listing
 
 ROUNDING = 1e-5
@@ -51,8 +52,6 @@ class Comparison:
         found = ModelDiff(model=node.name, outcome="equal", rows=diff.rows_after)
         if diff.same:
             return found
-        if not is_reached and self._is_a_step_on_the_way(node):
-            return ModelDiff(model=node.name, outcome="left_as_is", note="is corrected further down")
         if (
             not diff.dropped
             and diff.rows_before == diff.rows_after
@@ -87,13 +86,6 @@ class Comparison:
             if key in nodes
         )
 
-    def _is_a_step_on_the_way(self, node: Node) -> bool:
-        """A view that leads to the patch and that no exposure names. Tables are there to be read."""
-        graph = self.reference.graph
-        is_exposed = any(node.unique_id in exposure.parents for exposure in graph.exposures.values())
-        leads_on = any(each.unique_id in self.patched for each in below(graph, [node.unique_id]))
-        return node.materialized == "view" and leads_on and not is_exposed
-
     def _excuse(self, node: Node, is_implied: bool) -> str | None:
         """Why a difference is not the patch's doing, if it is not."""
         expected = self.expected[node.unique_id]
@@ -125,9 +117,9 @@ class Comparison:
             else f"sum(hash(cast({quoted(column)} as varchar)) % 1009)::varchar"
             for column, native in types.items()
         )
-        sides = (
-            self.ground.warehouse.query(f"select {totals} from {table_name(r)}").rows[0] for r in (one, other)
-        )
+        warehouse = self.ground.warehouse
+        drafts = (f"select {totals} from {table_name(r)}" for r in (one, other))
+        sides = (warehouse.query(emit(draft, warehouse)).rows[0] for draft in drafts)
         return [
             column
             for column, a, b in zip(types, *sides, strict=True)

@@ -6,7 +6,7 @@ Rules are fitted on a model's output, since the faulty source stays faulty until
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
 
@@ -19,6 +19,7 @@ from upstream.ports.dbt import Node
 from upstream.ports.warehouse import QueryFailed, Relation, Warehouse
 from upstream.repair.corrections import Suspect
 from upstream.repair.writing import Unrepairable, name, number, text
+from upstream.sql.drafts import emit
 from upstream.sql.facts import Column
 from upstream.text import listing
 
@@ -86,7 +87,14 @@ class _Subject:
         return not self.privacy.covers(Column(self.model.unique_id, column.lower()))
 
     def ask(self, sql: str, rows: Relation | None = None) -> list[tuple[float, ...]]:
-        return self.warehouse.query(sql.replace(self.table, table_name(rows or self.healthy))).rows
+        draft = sql.replace(self.table, table_name(rows or self.healthy))
+        return self.warehouse.query(emit(draft, self.warehouse)).rows
+
+    def written(self, rule: Rule) -> Rule:
+        """In the project's dialect, for the columns that the repaired model has."""
+        healthy = table_name(self.healthy)
+        sql = emit(rule.sql.replace(self.table, healthy), self.warehouse, pretty=True)
+        return replace(rule, sql=sql.replace(healthy, self.table))
 
     def violations(self, rule: Rule, rows: Relation) -> int:
         return int(self.ask(f"select count(*) from ({rule.sql}\n)", rows)[0][0])
@@ -113,7 +121,7 @@ def find_guard(
                 if subject.violations(rule, subject.healthy):
                     continue
                 if (failures := _failures(subject, rule, broken.get(subject.model.unique_id))) != 0:
-                    return Guard(subject.model, rule, failures)
+                    return Guard(subject.model, subject.written(rule), failures)
     return None
 
 
@@ -217,7 +225,8 @@ def _complete(subject: _Subject) -> Iterator[Rule]:
     if not (carried := subject.made_from(key)) or not subject.is_public(suspect.column):
         return
     value = suspect.as_text(suspect.column)
-    is_lost = f"{name(key)} not in (select {name(carried[0])} from {subject.table} where {name(carried[0])} is not null)"
+    arrived = name(carried[0])
+    is_lost = f"{name(key)} not in (select {arrived} from {subject.table} where {arrived} is not null)"
     lost = f"select distinct {value} from {suspect.table} where {is_lost} and {value} is not null order by 1"
     dropped = [str(row[0]) for row in subject.ask(lost)]
     if len(dropped) <= MAX_VALUES and not set(dropped) & {*suspect.fault.details.mapping}:

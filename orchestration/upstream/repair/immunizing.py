@@ -10,6 +10,7 @@ from upstream.estate import Asset
 from upstream.repair.corrections import CORRECTED, Correction, Suspect
 from upstream.repair.guards import Rule
 from upstream.serial import Json, digest
+from upstream.sql.drafts import emit
 
 QUERY = "upstream.unexpected_rows"
 """The custom property of an assertion that holds while this query has no rows."""
@@ -44,6 +45,7 @@ def source_contract(
     """The source stays faulty, so it is held to having no more of the fault than the patch takes out."""
     if correction.residue:
         rows = correction.residue.replace(CORRECTED, f"({correction.select(suspect.table)}) as corrected")
+        rows = emit(rows, suspect.warehouse)
         rule = Rule(f"no {suspect.fault.kind.replace('_', ' ')} is left once the repair is applied", rows)
     else:
         columns = {"column_set": list(suspect.schemas[suspect.node.relation]), "exact_match": False}

@@ -8,6 +8,7 @@ from upstream.ports.dbt import Node
 from upstream.repair.corrections import Correction, Suspect
 from upstream.repair.diffs import FileEdit, content, in_style_of
 from upstream.repair.writing import Unrepairable, comment, indented, name, reference, templated
+from upstream.sql.drafts import emit, emit_value
 from upstream.sql.facts import Column
 
 _INERT = re.compile(r"(?s)(\{\{.*?\}\}|\{%.*?%\}|\"[^\"\n]*\")|\{#.*?#\}|--[^\n]*|/\*.*?\*/|'[^']*'")
@@ -47,11 +48,12 @@ def corrected(sql: str, suspect: Suspect, correction: Correction) -> str:
     places = list(_places(code, suspect.node))
     graph = suspect.lineage.graph
     if len(places) == 1 and correction.value and (item := _only_mention(code, correction)):
-        value = templated(f"{correction.value} as {item[2]}", graph)
+        value = emit_value(correction.value, suspect.table, suspect.warehouse)
+        value = templated(f"{value} as {item[2]}", graph)
         written = indented(f"{comment(correction.summary)}.\n{value}", item[1])
         return sql[: item.start(2)] + in_style_of(sql, written) + sql[item.end(2) :]
     for place in reversed(places):
-        select = templated(correction.select("\0"), graph).replace("\0", place[0])
+        select = templated(_select(suspect, correction), graph).replace("\0", place[0])
         line = sql[sql.rfind("\n", 0, place.start()) + 1 :]
         margin = line[: len(line) - len(line.lstrip(" \t"))]
         alias = "" if _ALIAS.match(code, place.end()) else f" as {name(suspect.node.relation.name)}"
@@ -59,6 +61,17 @@ def corrected(sql: str, suspect: Suspect, correction: Correction) -> str:
         written = indented(f"(\n    {inner}\n){alias}", margin)
         sql = sql[: place.start()] + in_style_of(sql, written) + sql[place.end() :]
     return sql
+
+
+def _select(suspect: Suspect, correction: Correction) -> str:
+    """In the project's dialect, with a NUL in the place of the table."""
+    draft = correction.select(suspect.table)
+    if (written := emit(draft, suspect.warehouse, pretty=True)) == draft:
+        return correction.select("\0")
+    # It spells out the columns behind the star, and `name` refuses one that would become Jinja.
+    for column in suspect.types():
+        name(column)
+    return written.replace(suspect.table, "\0")
 
 
 def _readers(suspect: Suspect, correction: Correction) -> Iterator[Node]:

@@ -155,7 +155,8 @@ class Trial:
         selection = ["--full-refresh", "--select", *sorted({f"{name}+" for name in (*roots, *files)}), *tests]
         try:
             built = self.ground.run("build", *selection)
-            if problems := list(self._not_queries(self.ground.built())):
+            graph = self.ground.built()
+            if problems := [*self._not_queries(graph), *self._overwritten(graph)]:
                 self._note("code_is_inert", problems)
                 return None
             ran = built
@@ -179,6 +180,12 @@ class Trial:
                 parse_query(sql or "select 1", dialect)
             except UnreadableSql as error:
                 yield f"In {label}, {error}."
+
+    def _overwritten(self, graph: Graph) -> Iterator[str]:
+        taken = {table_name(node.relation).lower() for node in self.graph.nodes.values()}
+        for key, node in graph.nodes.items():
+            if key not in self.graph.nodes and table_name(node.relation).lower() in taken:
+                yield f"The new model {node.name} would overwrite a table of that name."
 
     def _symptom(self) -> Check:
         label = self.symptom.label

@@ -37,7 +37,7 @@ def check(name: CheckName, problems: list[str], otherwise: str) -> Check:
 
 class ModelDiff(BaseModel):
     model: str
-    outcome: Literal["equal", "differs", "left_as_is", "not_compared"]
+    outcome: Literal["equal", "differs", "not_compared"]
     """Against the same model built from the corrected table."""
     rows: int = 0
     rows_differing: int = 0

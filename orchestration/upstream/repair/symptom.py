@@ -59,7 +59,7 @@ def gauge_of(symptom: Symptom, suspect: Suspect, profiles: Profiles, privacy: Pr
         else f"{cohort_value(scope.column)} is not distinct from {literal(scope.value)}"
     )
     sql = f"select {DAY}, {term} from ({with_day(table, layout)}) where {rows} group by 1"
-    return Gauge(sql=sql, deviating=deviating)
+    return Gauge(sql=forensics.emit(sql), deviating=deviating)
 
 
 def _metric(metric: str, layout: Layout) -> tuple[str, Scope]:

@@ -24,6 +24,7 @@ _UNREPEATABLE = re.compile(
     r"|duckdb_\w+|information_schema|upstream_kept)\b"
 )
 _TEST_KEYS = ("tests", "data_tests")
+_WRITING_KEYS = frozenset({"store_failures", "store_failures_as", "alias", "schema", "database"})
 _NAMED_LISTS = ("models", "columns", "sources", "tables", "seeds")
 
 
@@ -88,6 +89,8 @@ def _changed_properties(old: Any, new: Any, where: str) -> Iterator[str]:
             for test in (test for test in was or () if test not in (now or ())):
                 label = next(iter(test), "") if isinstance(test, dict) else test
                 yield f"it removes or changes the test {label} of {where}."
+            if any(_does_more_than_test(test) for test in now or () if test not in (was or ())):
+                yield f"a new test of {where} writes a table or runs Jinja."
         elif key in _NAMED_LISTS:
             before, after = _by_name(was or []), _by_name(now or [])
             if len(after) - len(before) != len(now or []) - len(was or []):
@@ -96,6 +99,16 @@ def _changed_properties(old: Any, new: Any, where: str) -> Iterator[str]:
                 yield from _changed_properties(before.get(name, {}), after.get(name, {}), name)
         else:
             yield f"it changes `{key}` of {where}."
+
+
+def _does_more_than_test(test: Any) -> bool:
+    """dbt evaluates an argument that looks like a call, even with no braces around it."""
+    if isinstance(test, dict):
+        return not _WRITING_KEYS.isdisjoint(test) or any(map(_does_more_than_test, test.values()))
+    if isinstance(test, list):
+        return any(map(_does_more_than_test, test))
+    call = re.match(r"\s*(env_var|ref|var|source|doc)\s*\(", str(test))
+    return bool(call and (call[1] == "env_var" or not _PLAIN_CALL.fullmatch(f"{{{{ {test} }}}}")))
 
 
 def _by_name(entries: list[Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from upstream.incidents.report import Fault
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Warehouse
 from upstream.repair.writing import Unrepairable, indented, name
+from upstream.sql.drafts import emit
 from upstream.sql.lineage import Lineage, Schemas
 
 CORRECTED = "upstream_corrected"
@@ -82,7 +83,10 @@ class Suspect:
         return f"try_cast({name(column)} as double)" if self.is_text(column) else name(column)
 
     def row(self, sql: str) -> tuple[Any, ...]:
-        return self.warehouse.query(sql).rows[0]
+        return self.rows(sql)[0]
+
+    def rows(self, sql: str, limit: int = 100_000) -> list[tuple[Any, ...]]:
+        return self.warehouse.query(emit(sql, self.warehouse), limit).rows
 
 
 def choice(condition: str, value: str, otherwise: str) -> str:

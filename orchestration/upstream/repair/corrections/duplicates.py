@@ -9,6 +9,8 @@ from upstream.repair.corrections.extent import Extent
 from upstream.repair.writing import name
 from upstream.text import listing
 
+RANDOM_ID_LENGTH = 32
+
 
 def corrections(suspect: Suspect) -> Iterator[Correction]:
     key = suspect.fault.details.key_columns
@@ -38,7 +40,8 @@ def _orders(suspect: Suspect, listed: str, keyless: str) -> Iterator[tuple[str, 
     differing = _differing(suspect, listed, keyless, others)
     stamps = [column for column in differing if _is_a_stamp(suspect, column)]
     if stamps == differing:
-        yield (f" order by {', '.join(map(name, stamps))}" if stamps else ""), None
+        first = [f"length({name(c)}), {name(c)}" if suspect.is_text(c) else name(c) for c in stamps]
+        yield (f" order by {', '.join(first)}" if stamps else ""), None
         return
     doubt = f"the copies differ in {listing([c for c in differing if c not in stamps])}"
     for column in differing[:3]:
@@ -61,15 +64,15 @@ def _differing(suspect: Suspect, listed: str, keyless: str, columns: list[str]) 
 
 
 def _is_a_stamp(suspect: Suspect, column: str) -> bool:
-    """A load time, or an id that the loader gave each row. The first of either is the original's."""
+    """A load time, or a serial id. The first of either is the original's; of random ids, none is first."""
+    native = suspect.type_of(column)
     if LOAD_TIME.search(column):
-        return True
-    [is_unique] = suspect.row(f"select count(distinct {name(column)}) = count(*) from {suspect.table}")
-    return bool(is_unique) and type_family(suspect.type_of(column)) != "time" and _is_exact(suspect, column)
-
-
-def _is_exact(suspect: Suspect, column: str) -> bool:
-    return suspect.is_text(column) or "int" in suspect.type_of(column) or suspect.type_of(column) == "uuid"
+        return type_family(native) == "time" or column.startswith("_")
+    is_unique, longest = suspect.row(
+        f"select count(distinct {name(column)}) = count(*), max(length({suspect.as_text(column)})) "
+        f"from {suspect.table}"
+    )
+    return bool(is_unique) and longest < RANDOM_ID_LENGTH and (suspect.is_text(column) or "int" in native)
 
 
 def _chance_twins(suspect: Suspect) -> str | None:

@@ -13,6 +13,7 @@ SEARCHED = timedelta(days=14)
 MIDNIGHT_ODDS = 7.0
 """Log odds that a change began with a day, rather than with any one row of it."""
 CLEAR_ODDS = 2.0
+_PLAIN_TIMES = ("date", "timestamp", "timestamp without time zone")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Extent:
         details, nodes = self.suspect.fault.details, self.suspect.lineage.graph.nodes
         column, holder = details.time_column or "", details.time_join and nodes[details.time_join.other]
         native = self.suspect.type_of(column, holder)
-        return name(column) if native in ("date", "timestamp") else f"try_cast({name(column)} as timestamp)"
+        return name(column) if native in _PLAIN_TIMES else f"try_cast({name(column)} as timestamp)"
 
     @property
     def _in_time(self) -> str:
@@ -98,7 +99,7 @@ class Extent:
         low, high = (
             (low, min(high, self.end or high)) if order == "desc" else (max(low, self.start or low), high)
         )
-        rows = self.suspect.warehouse.query(f"""
+        rows = self.suspect.rows(f"""
             with moments as (
                 select upstream_at as at_, coalesce(sum({odds}), 0) as odds from ({self._timed_rows()})
                 where {self.in_cohort or "true"} and upstream_at >= {moment(low)} and upstream_at < {moment(high)}
@@ -110,7 +111,7 @@ class Extent:
             )
             select at_, beyond, odds + if(beyond::date = at_::date, 0, {MIDNIGHT_ODDS}) as merit
             from cuts order by merit desc, at_ limit 2
-        """).rows
+        """)
         if not rows:
             return near, True
         inside, beyond, merit = rows[0]

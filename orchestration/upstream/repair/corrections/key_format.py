@@ -39,7 +39,7 @@ def corrections(suspect: Suspect) -> Iterator[Correction]:
     native = suspect.type_of(details.join.other_column, other)
     typed = "{}" if suspect.is_text(details.join.other_column, other) else f"try_cast({{}} as {native})"
     summary, residue = f"Spell {column} as {other.name} does", respelt(CORRECTED)
-    pairs = suspect.warehouse.query(f"{respelt(suspect.table)} order by hash(sent)", SAMPLED_PAIRS).rows
+    pairs = suspect.rows(f"{respelt(suspect.table)} order by hash(sent)", SAMPLED_PAIRS)
     for rule, extent in product(
         _rules(own, [(a, b) for a, b in pairs]), Extent.of(suspect).widenings()[::-1]
     ):

@@ -125,7 +125,7 @@ def _as_stored(suspect: Suspect, value: str, places: int | None) -> str:
     if suspect.is_text(suspect.column):
         value = value if places is None else f"cast({value} as decimal(38, {places}))"
         return f"cast({value} as varchar)"
-    if native.startswith("decimal") or ("int" in native and not places):
+    if native.startswith(("decimal", "numeric")) or ("int" in native and not places):
         return f"cast({value} as {native})"
     return value if places is None else f"round({value}, {places})"
 
