@@ -73,6 +73,7 @@ def test_the_tools_give_the_same_facts_as_the_scroll(reader, shared_shop):
     assert routes(reader, "assertions") == {("sdk", "the server does not offer get_dataset_assertions")}
 
 
+@pytest.mark.slow
 def test_a_reply_that_is_cut_short_is_made_good_by_the_sdk(reader, shared_shop, monkeypatch):
     monkeypatch.setattr(readers, "MAX_NEIGHBOURS", 1)
     text, columns = "Long. " * 1000, {f"column_{number}": "A column." for number in range(1500)}
@@ -86,6 +87,17 @@ def test_a_reply_that_is_cut_short_is_made_good_by_the_sdk(reader, shared_shop, 
     assert ("sdk", "the reply left columns out") in routes(reader, "schema")
     assert ("sdk", "the reply cut a description short") in routes(reader, "documentation")
     assert ("sdk", "the reply left assets out") in routes(reader, "lineage")
+
+
+def test_search_finds_a_dashboard_and_leaves_it_to_the_sdk_to_say_that_nothing_matches(reader):
+    reader.search(["takings"])
+    assert ([asset.urn for asset in reader.estate.assets], routes(reader, "search")) == (
+        [DASHBOARD],
+        {("mcp", "")},
+    )
+    reader.search(["payroll"])
+    assert ("sdk", "0 assets match") in routes(reader, "search")
+    assert reader.estate.find("raw_sales")
 
 
 def test_past_the_limit_the_sdk_reads_the_rest(reader, monkeypatch):

@@ -88,6 +88,7 @@ def test_an_unknown_mode_is_bad_input(box, monkeypatch):
     assert "off, live, record, replay" in run(box.folder, "plan", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_by_default_a_configured_model_is_not_asked_and_no_sdk_is_imported(box, model, monkeypatch):
     monkeypatch.delenv("LLM_MODE")
     undescribed_table(box, model.settings())

@@ -86,10 +86,10 @@ def test_a_rejected_draft_does_not_come_back_in_other_words(box, model):
 
 
 def test_a_veto_holds_an_approved_plan_until_a_person_overrules_it(box, model, monkeypatch):
-    model.says(description=HELPFUL, review=VETO)
+    model.says(description=HELPFUL, review=[VETO, CONSENT])
     urn = undescribed_table(box, model.settings())
     plan = box.plan()
-    assert box.carry_out(plan).status == "refused"
+    assert box.carry_out(plan).status == apply(box.workspace, plan.id).status == "refused"
     assert box.aspect(urn, "documentation") is None
     monkeypatch.setenv("LLM_MODE", "off")
     assert apply(box.workspace, plan.id).status == "applied"

@@ -104,6 +104,7 @@ def test_a_broken_rule_is_proven_by_the_warehouse_and_the_usual_gate(clinic, box
     assert averages["after"] > 1.3 * averages["before"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "suggestion", "why"),
     [

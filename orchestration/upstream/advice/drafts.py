@@ -35,4 +35,7 @@ def draft(adviser: Adviser, job: Job, facts: Sequence[str], quoted: Sequence[str
     if why := next(filter(None, (ungrounded(sentence, facts) for sentence in answer.sentences)), None):
         adviser.set_aside(why)
         return None
-    return list(dict.fromkeys(" ".join(sentence.split()) for sentence in answer.sentences))
+    sentences = dict.fromkeys(" ".join(sentence.split()) for sentence in answer.sentences)
+    if not (fresh := [sentence for sentence in sentences if sentence not in " ".join(facts)]):
+        adviser.set_aside("it only repeats the facts")
+    return fresh or None

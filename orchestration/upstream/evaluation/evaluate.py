@@ -97,7 +97,7 @@ def worth(
     for family in families:
         _check_family(family)
     kinds, arms = [kind for kind in FAULTS if not families or kind in families], []
-    with _bench(workspace, None, seed, monitors=False) as (bench, _):
+    with _bench(workspace, None, seed, monitors=False, repairs=False) as (bench, _):
         for part in (WHOLE, *dict.fromkeys(parts)):
             bench.catalog = seen = Withholding(workspace.catalog, part)
             trials = _trials(bench, kinds, faults, f"Withholding {part}", workspace.progress)

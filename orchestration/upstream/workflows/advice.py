@@ -1,23 +1,25 @@
-"""Where a model's drafts join the workflows."""
+"""Where a model's drafts and verdicts join the workflows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from upstream.advice.adviser import Adviser
 from upstream.advice.drafts import Job, draft
+from upstream.advice.review import review
 from upstream.changes.catalog_changes import set_description
+from upstream.changes.entries import Verdict
 from upstream.changes.journal import Journal
 from upstream.changes.memory import Memory
-from upstream.changes.plan import Change, Leftover
+from upstream.changes.plan import Change, Leftover, Plan
 from upstream.conformance.planning import Proposal
 from upstream.estate import Estate
 from upstream.estate.asset import SIGNATURE
 from upstream.response.handoff import Handoff
-from upstream.serial import digest
+from upstream.serial import Json, digest
 from upstream.text import listing, markdown
 from upstream.workspace import Workspace
 
-DRAFTS = "model_drafts"
+DRAFTS, REVIEWS = "model_drafts", "model_reviews"
 MAX_COLUMNS = 40
 
 
@@ -32,14 +34,29 @@ def drafted(
 ) -> Drafted:
     """The same facts get the same answer, so that a rerun costs nothing, makes no new plan, and heeds a rejection."""
     key = digest([adviser.name, job, facts, quoted])
-    # A cassette is to hold, and to answer, every request of its run.
-    if workspace.llm_mode == "live" and (kept := workspace.state.get(DRAFTS, key)):
+    if kept := _kept(workspace, DRAFTS, key):
         return Drafted(**kept)
     sentences = draft(adviser, job, facts, quoted)
     made = Drafted(sentences or [], None if sentences else adviser.problems[-1])
     if adviser.steps[-1].tokens:  # A call that got no reply is worth making again.
         workspace.state.put(DRAFTS, key, made._asdict())
     return made
+
+
+def reviewed(workspace: Workspace, adviser: Adviser, plan: Plan, changes: Sequence[Change]) -> Verdict:
+    """Asked once for the same changes of a plan, so that trying again does not wear a veto down."""
+    key = digest([adviser.name, plan.fingerprint, [change.id for change in changes]])
+    if kept := _kept(workspace, REVIEWS, key):
+        return Verdict.model_validate(kept)
+    verdict = review(adviser, plan, changes)
+    if adviser.steps[-1].tokens:
+        workspace.state.put(REVIEWS, key, verdict)
+    return verdict
+
+
+def _kept(workspace: Workspace, collection: str, key: str) -> Json | None:
+    """Only when live: a cassette is to hold, and to answer, every request of its run."""
+    return workspace.state.get(collection, key) if workspace.llm_mode == "live" else None
 
 
 def suggest_steps(workspace: Workspace, adviser: Adviser, handoff: Handoff) -> None:

@@ -1,5 +1,7 @@
 """A model's part in an investigation."""
 
+from dataclasses import replace
+
 from upstream.advice.adviser import Adviser
 from upstream.advice.probing import Suggestions
 from upstream.advice.symptoms import interpret
@@ -43,7 +45,8 @@ def look_further(
     if first.cause or first.symptom.state != "deviates":
         return first
     suggestions = Suggestions(adviser, first.symptom, Privacy(lineage, setting.personal))
-    return investigation.investigate(setting, target, (*FAMILIES, suggestions))
+    # The shortcut through post-mortems has failed already, and would show the model only some of the sources.
+    return investigation.investigate(replace(setting, blamed_before=()), target, (*FAMILIES, suggestions))
 
 
 def _likeliest_first(words: str, described: dict[str, str]) -> dict[str, str]:

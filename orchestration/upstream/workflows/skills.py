@@ -50,7 +50,8 @@ def skills(workspace: Workspace, asset: str | None = None, mcp: str | None = Non
             read_named(reader, asset)
             sample = [reader.estate.find(asset)]
         else:
-            sample = list(dict.fromkeys(filter(None, map(reader.estate.asset, reader.search([])))))[:SAMPLE]
+            reader.search([])
+            sample = reader.estate.assets[:SAMPLE]
         tried = [each.urn for each in sample]
         for urn in tried:
             reader.follow(urn, upstream=True, max_hops=1)

@@ -25,12 +25,12 @@ from upstream.workspace import Workspace
 
 
 def _by_model(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> Verdict | None:
-    """A model has no say in an undo: the way back stays open whatever it thinks."""
-    if plan.purpose == "undo" or (adviser := workspace.adviser()) is None:
+    """Whatever a model thinks, the way back stays open and people are told of an incident."""
+    if plan.purpose in ("undo", "response") or (adviser := workspace.adviser()) is None:
         return None
-    from upstream.advice.review import review
+    from upstream.workflows.advice import reviewed
 
-    return review(adviser, plan, changes)
+    return reviewed(workspace, adviser, plan, changes)
 
 
 VETOES: list[Callable[[Workspace, Plan, Sequence[Change]], Verdict | None]] = [_by_model]

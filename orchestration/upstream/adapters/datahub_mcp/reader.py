@@ -30,6 +30,7 @@ MAX_NEIGHBOURS = 100
 MAX_ASSERTIONS = 20
 
 _FACETS = set(Facet) - {Facet.PROPERTIES, Facet.CONTAINERS, Facet.CONTRACTS, Facet.FRESHNESS}
+_SEARCHED = ("dataset", "dashboard", "chart", "dataJob", "mlModel")
 _EDGE_READERS = (readers.upstreams, readers.inputs, readers.outputs)
 _WANTED = {
     type: {
@@ -66,22 +67,23 @@ class ToolReader:
         self._asked_about = 0
         self._scroll("incident")
 
-    def search(self, words: Sequence[str]) -> list[str]:
-        """Reads the datasets that match any of the words, or with none, a sample."""
+    def search(self, words: Sequence[str]) -> None:
+        """Reads the assets that match any of the words, or with none, a sample of datasets."""
         query, most = (f"/q {' OR '.join(words)}", MAX_RESULTS) if words else ("*", SAMPLE)
+        types = _SEARCHED if words else ("dataset",)
 
         def by_tool() -> list[str]:
-            reply = self._call("search", query=query, filter="entity_type = dataset", num_results=most)
-            if words and reply["total"] > MAX_RESULTS:
-                raise CutShort(f"more than {MAX_RESULTS} assets match")
+            wanted = f"entity_type IN ({', '.join(types)})"
+            reply = self._call("search", query=query, filter=wanted, num_results=most)
+            if words and not 0 < reply["total"] <= most:
+                raise CutShort(f"{reply['total']:,} assets match")
             return replies.found_urns(reply)
 
-        found = self._attempt("search", query, by_tool)
-        if found is None:
-            self._scroll("dataset")
-            return [entity.urn for entity in self.estate.of_type("dataset")]
-        self.read(found)
-        return found
+        if (found := self._attempt("search", query, by_tool)) is not None:
+            self.read(found)
+            return
+        for type in types:
+            self._scroll(type)
 
     def read(self, wanted: Iterable[str]) -> None:
         """Reads these assets and their siblings."""

@@ -1,5 +1,6 @@
 """Recorded exchanges with one model. A reply is found by its whole request, so it never answers another."""
 
+import tempfile
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -60,7 +61,9 @@ class Cassette:
             reply=reply.text,
             tokens=reply.tokens,
         )
-        lock, draft = (self.path.with_name(f".{self.path.name}.{ending}") for ending in ("lock", "new"))
+        # A lock file stays behind, and a cassette's folder is usually in a repository.
+        lock = Path(tempfile.gettempdir(), f"upstream-{digest(self.path.resolve())[:16]}.lock")
+        draft = self.path.with_name(f".{self.path.name}.new")
         try:
             with FileLock(lock):
                 recording = self.load()
