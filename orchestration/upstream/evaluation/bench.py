@@ -21,7 +21,7 @@ from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
 from upstream.ports.catalog import Catalog
-from upstream.ports.warehouse import Rows
+from upstream.ports.warehouse import Rows, Warehouse
 from upstream.progress import Progress
 from upstream.spec import Spec
 from upstream.workflows.investigate import Report, investigate
@@ -54,6 +54,7 @@ class Bench:
         self._memories: dict[date | None, _Memory] = {}
         self._anyway: dict[date, set[tuple[str, str]]] = {}
         self._answers: dict[str, Rows] = {}
+        self._readers: dict[Path, Warehouse] = {}
         self.excluded: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.report: Report | None = None
         """The last trial's."""
@@ -146,7 +147,8 @@ class Bench:
     def _workspace(self, folder: Path, subject: Subject) -> Workspace:
         workspace = self._sandbox.workspace(folder, subject.nodes)
         assert workspace.warehouse
-        workspace.warehouse = Recalling(workspace.warehouse, self._answers, subject.changed_relations())
+        reader = self._readers.setdefault(folder, workspace.warehouse)
+        workspace.warehouse = Recalling(reader, self._answers, subject.changed_relations())
         return workspace
 
     def _ask(self, workspace: Workspace, case: Case) -> tuple[Outcome, str]:

@@ -65,6 +65,7 @@ def add_distractor(
             db.commit()
             subject.save(root)
             case.changed.nodes = subject.nodes
+            case.changed.touched |= subject.touched
             return distractor
         db.rollback()
     return None

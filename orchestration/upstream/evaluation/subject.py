@@ -16,6 +16,7 @@ from upstream.errors import BadInput, did_you_mean
 from upstream.evaluation import quoting
 from upstream.evaluation.survey import Table, survey_inputs
 from upstream.ports.dbt import Node
+from upstream.ports.warehouse import Relation
 
 
 def connect(path: Path) -> duckdb.DuckDBPyConnection:
@@ -113,6 +114,13 @@ class Subject:
                 reached.add(key)
                 models.append(node)
         return models
+
+    def changed_relations(self) -> list[Relation]:
+        """All that may differ from the unbroken build. A source that is a view may read any table."""
+        views = (key for key, node in self.nodes.items() if node.kind == "source" and key not in self.tables)
+        changed = {*self.touched, *views}
+        changed |= {node.unique_id for node in self.built_from(changed)}
+        return [self.nodes[key].relation for key in changed]
 
     def rebuild(self) -> None:
         """Does what `dbt run --full-refresh` would do about the changes so far, without starting dbt."""

@@ -17,9 +17,10 @@ PARENT_LAG_DAYS = 14
 """A row that follows the row it refers to this closely is part of the same event."""
 
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL\([\d, ]+\)$")
-_IDENTIFIER = re.compile(r"(^|_)(id|key|sk|pk|uuid|ref|code|sku|number|no)$", re.IGNORECASE)
+_IDENTIFIER = re.compile(
+    r"(^|_)(id|key|sk|pk|uuid|ref|code|sku|number|no)$|(?-i:(?<=[a-z])(ID|Id|Key|Code|No))$", re.IGNORECASE
+)
 _ORDINAL = re.compile(r"(^|_)(rank|index|seq|year|quarter|month|week|dow|hour|day_of_\w+)$", re.IGNORECASE)
-_TIME = re.compile(r"(^|_)(at|on|date|day|time|timestamp|ts)$", re.IGNORECASE)
 _BOOKKEEPING = re.compile(r"^_|load|sync|ingest|updated|modified", re.IGNORECASE)
 _SUMMARY = re.compile(r"(^|_)(first|last|latest|earliest|recent|min|max|signup|signed|joined)", re.IGNORECASE)
 
@@ -90,11 +91,12 @@ def survey(db: DuckDBPyConnection, node: Node) -> Table:
     table = Table(node, types, db.execute(f"select count(*) from {source}").fetchall()[0][0])
     for column, native in types.items():
         quoted = quoting.name(column)
-        numeric = f"count(try_cast({quoted} as double))" if native == "VARCHAR" else "0"
-        counts = f"select count({quoted}), count(distinct {quoted}), {numeric} from {source}"
-        filled, distinct, numbers_in_text = db.execute(counts).fetchall()[0]
+        text = quoted if native == "VARCHAR" else "null"
+        readable = f"count(try_cast({text} as double)), count(try_cast({text} as timestamp))"
+        counts = f"select count({quoted}), count(distinct {quoted}), {readable} from {source}"
+        filled, distinct, numbers_in_text, times_in_text = db.execute(counts).fetchall()[0]
         is_number = _NUMBER.match(native) or (numbers_in_text == filled and distinct > MOST_CATEGORIES)
-        if native.startswith(("DATE", "TIMESTAMP")) or (native == "VARCHAR" and _TIME.search(column)):
+        if native.startswith(("DATE", "TIMESTAMP")) or times_in_text > filled / 2:
             table.times.append(column)
         elif is_number and not _IDENTIFIER.search(column):
             if filled and not _ORDINAL.search(column):

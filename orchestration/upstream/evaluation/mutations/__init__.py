@@ -5,7 +5,15 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from upstream.evaluation.mutations.base import Mutation, NoPlace
-from upstream.evaluation.mutations.business import LookupEdit, NewMarket, Peak, PriceRise, Slump, Untouched
+from upstream.evaluation.mutations.business import (
+    CopiedPeak,
+    LookupEdit,
+    NewMarket,
+    Peak,
+    PriceRise,
+    Slump,
+    Untouched,
+)
 from upstream.evaluation.mutations.code import AddedColumn, Reformat, SqlChange
 from upstream.evaluation.mutations.columns import (
     Drop,
@@ -38,7 +46,7 @@ _Fault = (
     | TimeShift
     | SqlChange
 )
-_Control = Untouched | Peak | Slump | PriceRise | NewMarket | LookupEdit
+_Control = Untouched | Peak | CopiedPeak | Slump | PriceRise | NewMarket | LookupEdit
 _Harmless = Reformat | AddedColumn
 
 AnyMutation = Annotated[_Fault | _Control | _Harmless, Field(discriminator="kind")]

@@ -58,6 +58,21 @@ class Peak(Mutation):
             clone(subject, subject.table(self.table), earlier.rows(subject, self.factor - 1 - copy), back, {})
 
 
+class CopiedPeak(Mutation):
+    """A peak as a test would make it: a day's events again under new ids, with what belongs to them."""
+
+    is_fault = False
+    kind: Literal["copied_peak"] = "copied_peak"
+    days: int = Field(ge=1)
+
+    @classmethod
+    def draw(cls, random: Random, subject: Subject) -> Self:
+        return cls(**reach(random, pick(random, _events(subject)), history_odds=0), lasting=1)
+
+    def apply(self, subject: Subject) -> None:
+        clone(subject, subject.table(self.table), self.rows(subject), 0, {})
+
+
 class Slump(Mutation):
     """Fewer events than usual. What belongs to them never happened either."""
 

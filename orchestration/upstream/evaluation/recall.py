@@ -1,0 +1,37 @@
+"""A trial changes few tables, so most of its queries have the answers that they had in the last one."""
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from upstream.ports.warehouse import Relation, Rows, Warehouse
+
+
+@dataclass
+class Recalling:
+    """A warehouse that runs a query only once across trials, unless it names a table that may differ."""
+
+    warehouse: Warehouse
+    answers: dict[str, Rows]
+    changed: Collection[Relation]
+
+    @property
+    def dialect(self) -> str:
+        return self.warehouse.dialect
+
+    def columns(self, relations: Collection[Relation]) -> dict[Relation, dict[str, str]]:
+        return self.warehouse.columns(relations)
+
+    def query(self, sql: str, max_rows: int = 100_000) -> Rows:
+        folded = sql.lower()
+        if any(relation.name.lower() in folded for relation in self.changed):
+            return self.warehouse.query(sql, max_rows)
+        if sql not in self.answers:
+            self.answers[sql] = self.warehouse.query(sql, max_rows)
+        return self.answers[sql]
+
+    def held(self) -> AbstractContextManager[None]:
+        return self.warehouse.held()
+
+    def close(self) -> None:
+        """The next trial needs the same worker process, which holds no lock between queries."""
