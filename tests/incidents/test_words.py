@@ -23,3 +23,10 @@ def test_words_that_fit_two_different_figures_get_the_candidates(clinic):
     clinic.build()
     with pytest.raises(BadInput, match=r"(?s)--asset a_report --column total.*--asset b_report"):
         meant(clinic, "the total is wrong")
+
+
+def test_a_word_for_a_period_says_when_and_a_verb_finds_its_column(clinic):
+    sql = "select date_trunc('month', day) as month, count(*) as n, sum(billed) as invoiced from {billed} group by 1"
+    clinic.models["ledger"] = "table", sql
+    clinic.build()
+    assert meant(clinic, "Invoicing for this month is too high") == ("ledger", ["invoiced"])

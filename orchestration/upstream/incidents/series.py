@@ -101,8 +101,10 @@ def read_series(stat: str, scope: Scope, cube: Cube, then: Cube | None, around: 
         stored = then.get(stat, scope)
         profiled = (days <= then.last_day) | (days == UNDATED)
         if around.growth:
-            # New rows may have finished the profile's last period.
-            profiled &= (days != then.last_day) | (cube.get("rows") < then.get("rows")) | (actual == stored)
+            # New rows may have finished the profile's last period. A week or month that they left as it was
+            # may have lost them all.
+            was_finished = (actual == stored) & (grain(days[1:-1]) == 1)
+            profiled &= (days != then.last_day) | (cube.get("rows") < then.get("rows")) | was_finished
         _hold_to_profile(baseline, profiled, actual, stored, around.growth)
         changed = np.abs(actual - stored) > MIN_CHANGE * np.abs(stored) + 1e-9
         window = profiled & changed & (np.abs(deviation(actual, baseline)) > 3)

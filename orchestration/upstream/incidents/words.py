@@ -23,6 +23,7 @@ us usual very was we week weird were what when why with would wrong x yesterday 
 mart raw agg rpt
 """
 _FILLER = frozenset(_FILLER_TEXT.split())
+_PERIODS = frozenset({"day", "month", "quarter", "year"})
 _SYNONYMS = {"revenue": ("sale", "amount", "income", "gmv"), "sale": ("revenue",), "count": ("number", "n")}
 
 Columns = Callable[[Node], Mapping[str, str]]
@@ -43,6 +44,11 @@ def tokens(text: str) -> set[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
     words = (word for word in re.findall(r"[^\W\d_]+", spaced) if word not in _FILLER)
     return {re.sub(r"ies$", "y", word).removesuffix("s") if len(word) > 3 else word for word in words}
+
+
+def _stems(words: set[str]) -> set[str]:
+    """So that "billing" finds `billed`, and "refunds" finds `refunded`."""
+    return {re.sub(r"(?<=\w{3})(ing|ed|e)$", "", word) for word in words}
 
 
 def find_node(graph: Graph, name: str) -> Node | None:
@@ -111,10 +117,12 @@ def _candidates(lineage: Lineage, node: Node, columns: Mapping[str, str], words:
     for name, native in columns.items():
         own = tokens(name)
         is_spelt = "_" in name and _is_spelt_out(name, words)
-        hits = len(said & own) + 0.4 * bool(akin & own) + 2 * is_spelt
+        hits = len(said & own) + 0.4 * bool(_stems(akin | (said - own)) & _stems(own)) + 2 * is_spelt
         hits += 0.3 * min(len(said & tokens(declared.get(name, "")) - own - tokens(node.name)), 2)
         is_figure = type_family(native or "double") == "number" and not re.search(r"(^|_)(id|key)$", name)
-        if hits and (is_figure or is_spelt or (own and own <= said)):
+        # "This month" says when, and not which column.
+        is_said = own and own <= said and type_family(native) != "time" and not own <= _PERIODS
+        if hits and (is_spelt or is_said or (is_figure and not (own and own <= _PERIODS))):
             exact = 0.3 * (own <= said)
             yield Candidate(for_node + (hits + exact) * (1 if is_figure or is_spelt else 0.4), node, name)
 

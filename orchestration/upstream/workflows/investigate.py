@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from upstream import urns
+from upstream.changes.entries import Finding
+from upstream.changes.journal import Journal
 from upstream.clock import from_millis
 from upstream.errors import BadInput, did_you_mean
 from upstream.estate import Estate, Facet, Incident
@@ -104,6 +106,8 @@ def investigate(
     if report.cause:
         _plan_incident(workspace, estate, report, report.cause)
     casefiles.save(workspace.state, report)
+    finding = Finding(work="investigation", id=report.id, verdict=report.verdict, summary=report.summary)
+    Journal(workspace.state).append([finding])
     if report.plan:
         _raise_if_approved(workspace, report, report.plan)
     respond(workspace, report)
