@@ -8,7 +8,7 @@ import numpy as np
 
 from upstream.incidents.baseline import grain
 from upstream.incidents.cube import UNDATED, WHOLE, Cube, Scope, dated
-from upstream.incidents.forensics import DRAFT_DIALECT, Forensics
+from upstream.incidents.forensics import Forensics
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import measure
 from upstream.incidents.profiles import Measured
@@ -17,7 +17,7 @@ from upstream.incidents.series import Circumstances, Series, read_series
 from upstream.incidents.table import periods, same_clock
 from upstream.ports.dbt import Graph, Node
 from upstream.sql.compose import compose
-from upstream.sql.parsing import parse_query
+from upstream.sql.drafts import embedded
 from upstream.text import count
 
 SHOWN_PERIODS = 90
@@ -46,9 +46,8 @@ class Figure:
             key: forensics.emit(sql) if graph.nodes[key].kind in ("source", "seed") else sql
             for key, sql in replacements.items()
         }
-        shadow, dialect = compose(graph, self.node.unique_id, emitted), forensics.warehouse.dialect
-        draft = shadow if dialect == DRAFT_DIALECT else parse_query(shadow, dialect).sql(DRAFT_DIALECT)
-        return measure(forensics, purpose, f"({draft})", self.layout, in_depth=False)
+        shadow = embedded(compose(graph, self.node.unique_id, emitted), forensics.warehouse)
+        return measure(forensics, purpose, shadow, self.layout, in_depth=False)
 
     def series(
         self, cube: Cube, stored: Measured | None, around: Circumstances, through: int = 0

@@ -1,6 +1,6 @@
 """Forensic SQL: how it is written, run within a budget, and kept as evidence.
 
-Queries are drafted in DuckDB's SQL, with every name and value escaped by sqlglot, which then emits
+Queries are drafted in DuckDB's SQL, with every name and value escaped by sqlglot, and `sql.drafts` emits
 them in the warehouse's dialect.
 """
 
@@ -16,7 +16,7 @@ from sqlglot.dialects.dialect import Dialect
 from upstream.clock import now
 from upstream.incidents.report import Evidence, EvidenceKind
 from upstream.ports.warehouse import QueryFailed, Relation, Rows, Warehouse
-from upstream.sql.parsing import parse_query
+from upstream.sql.drafts import emit
 from upstream.text import count, shorten
 from upstream.tracing import span
 
@@ -97,8 +97,7 @@ class Forensics:
         return float("inf") if self.budget is None else self.budget - self.spent
 
     def emit(self, draft: str) -> str:
-        dialect = self.warehouse.dialect
-        return draft if dialect == DRAFT_DIALECT else parse_query(draft, DRAFT_DIALECT).sql(dialect)
+        return emit(draft, self.warehouse)
 
     def ask(self, purpose: str, draft: str) -> tuple[Rows, str]:
         """The rows, and the id of the evidence. Asking the same again costs nothing."""

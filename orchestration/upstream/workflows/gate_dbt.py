@@ -1,18 +1,20 @@
 """Compiling both sides of a dbt pull request in a shadow, and comparing them."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from upstream import urns
 from upstream.adapters.dbt import DbtProject
 from upstream.adapters.dbt.artifacts import read_artifact
+from upstream.adapters.dbt.definitions import project_definitions
 from upstream.adapters.git import Repository, prefix_of
 from upstream.adapters.seeds import matches_checksum, read_seeds
-from upstream.adapters.shadow import open_shadow
+from upstream.adapters.shadow import open_shadow, open_shadow_to_build
 from upstream.adapters.shadow.copying import NoProjectAtRevision
 from upstream.adapters.shadow.timeless import timeless_graph
-from upstream.adapters.warehouse import why_no_warehouse
+from upstream.adapters.warehouse import is_postgres, why_no_warehouse
 from upstream.errors import BadInput
 from upstream.estate import Estate
 from upstream.impact.decision import Assessment, Regression
@@ -51,19 +53,28 @@ def assess_pull_request(
         measurements = {}
         if measure and commit and request.models:
             try:
-                measurements = measure_in(shadow, commit, comparison, request.models, workspace.progress)
+                with open_shadow_to_build(dbt) if is_postgres(dbt) else nullcontext(shadow) as builder:
+                    measurements = measure_in(builder, commit, comparison, request.models, workspace.progress)
             except (NotIsolated, InvalidProject) as error:
                 notes.append(f"Nothing was measured. {error}")
     against = f"{base} ({commit[:8]})" if commit else str(base)
     assessment = request.assess(f"{after.graph.project_name}, against {against}", gate, measurements)
+    project = urns.dataset("dbt", after.graph.project_name)
     if new_packages and before.graph.nodes:
         summary = "The project's packages change, and both sides were compiled with those that are installed"
-        urn = urns.dataset("dbt", after.graph.project_name)
-        assessment.urns.append(urn)
-        assessment.regressions.append(Regression(urn, "packages", summary, gate.unmeasured_severity, False))
-        assessment.candidate = digest([assessment.candidate, packages])
+        _add(assessment, Regression(project, "packages", summary, gate.unmeasured_severity, False), packages)
+    if before.graph.nodes and comparison.around_models(before) != (code := comparison.around_models(after)):
+        summary = "The project's run hooks, or the macros that name or materialize its models, change"
+        _add(assessment, Regression(project, "settings", summary, gate.unmeasured_severity, False), code)
     assessment.notes += [*notes, *_opaque_note(comparison, request)]
     return assessment
+
+
+def _add(assessment: Assessment, regression: Regression, content: object) -> None:
+    """For a change to the whole project. An approval is bound to its `content` too."""
+    assessment.urns = list(dict.fromkeys([*assessment.urns, regression.urn]))
+    assessment.regressions.append(regression)
+    assessment.candidate = digest([assessment.candidate, content])
 
 
 def _project(workspace: Workspace) -> DbtProject:
@@ -85,7 +96,7 @@ def _packages(shadow: Shadow) -> list[list[str]]:
 
 def _compiled(shadow: Shadow) -> Revision:
     graph = shadow.graph()
-    return Revision(graph, read_seeds(graph, shadow.project))
+    return Revision(graph, read_seeds(graph, shadow.project), project_definitions(shadow.project))
 
 
 def _revision_at(shadow: Shadow, commit: str) -> Revision:
@@ -140,7 +151,7 @@ def _without_deleted(before: Revision, project: Path, error: InvalidProject) -> 
 
 
 def _completed(graph: Graph, after: Revision, manifest: Path, project: Path) -> Revision:
-    """A manifest has only a checksum for a seed, and an incremental model's SQL for an incremental run."""
+    """A manifest has no variables, a checksum for a seed, and an incremental model's SQL for an incremental run."""
     models = [node for node in graph.nodes.values() if node.kind == "model"]
     if models and not any(node.compiled_sql for node in models):
         raise BadInput(
@@ -155,7 +166,7 @@ def _completed(graph: Graph, after: Revision, manifest: Path, project: Path) -> 
         if new and (seed := after.seeds.get(key)):
             is_same = matches_checksum(project / new.path, entries[key].get("checksum") or {})
             seeds[key] = seed if is_same else replace(seed, rows=_UNKNOWN_ROWS)
-    return Revision(replace(graph, nodes=nodes), seeds)
+    return Revision(replace(graph, nodes=nodes), seeds, after.settings)
 
 
 def _schemas(shadow: Shadow, dbt: DbtProject, graph: Graph) -> dict[Relation, dict[str, str]]:

@@ -10,7 +10,7 @@ from upstream import clock
 from upstream.adapters.dbt import DbtProject
 from upstream.adapters.dbt.profile import read_project
 from upstream.adapters.git import prefix_of
-from upstream.adapters.shadow import open_shadow, why_no_shadow_build
+from upstream.adapters.shadow import open_shadow_to_build, why_no_shadow_build
 from upstream.errors import BadInput
 from upstream.estate import Estate, Facet
 from upstream.files import read_text
@@ -31,6 +31,7 @@ from upstream.repair.record import Proof, Repair
 from upstream.repair.symptom import gauge_of
 from upstream.repair.writing import Unrepairable
 from upstream.serial import digest
+from upstream.sql.drafts import emit
 from upstream.sql.lineage import Lineage
 from upstream.text import listing
 from upstream.workflows.advised_repair import narrate, suggested_patch
@@ -57,7 +58,7 @@ _FACETS = (
 class Builder:
     """Where patches are proven."""
 
-    open: Callable[[DbtProject], AbstractContextManager[Ground]] = open_shadow
+    open: Callable[[DbtProject], AbstractContextManager[Ground]] = open_shadow_to_build
     name: str = "`dbt build --full-refresh`"
 
 
@@ -207,7 +208,7 @@ def _cure(suspect: Suspect, profiles: Profiles) -> _Cure:
     if suspect.fault.kind != "sql_change":
         correction, grounds = exact_correction(suspect, profiles)
         summary = f"{correction.summary}, as {suspect.node.name} is read. This is exact: {grounds}."
-        return _Cure(correction.select(suspect.table), summary, correction)
+        return _Cure(emit(correction.select(suspect.table), suspect.warehouse), summary, correction)
     node, stored = suspect.node, suspect.fault.details.stored_sql or ""
     if stored.split() == (node.raw_sql or "").split():
         raise Unrepairable(f"{node.path} is as it was. What changed is a macro or a variable that it uses.")

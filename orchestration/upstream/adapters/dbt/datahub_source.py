@@ -91,7 +91,7 @@ def _sources_stored_under_other_names(graph: Graph) -> list[str]:
 
 def _recipe(graph: Graph, settings: DbtSettings) -> Json:
     return {
-        **settings.model_dump(exclude={"profiles_dir", "target"}),
+        **settings.model_dump(exclude={"profiles_dir", "target", "probe_role", "shadow_role"}),
         "target_platform": _platform(graph),
         # The embedded catalog does the merging, which this source would ask a server to help with.
         "write_semantics": "OVERRIDE",

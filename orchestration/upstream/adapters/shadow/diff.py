@@ -29,8 +29,16 @@ def data_diff(
         for name in shared
         if name not in floats
     ]
+    equals = "is not distinct from"
+    if warehouse.dialect == "postgres":
+        # It can hash a join only on `=`, and some of its types have none. A row's text tells null from empty.
+        values = (
+            f"trim_scale({value})" if old[name] == new[name] == "numeric" else value
+            for name, value in zip((name for name in shared if name not in floats), exact, strict=True)
+        )
+        exact, equals = [f"cast(row({', '.join(values)}) as text)"], "="
     sides = [_numbered(relation, exact, floats, where) for relation in (before, after)]
-    keys = ["a.copy = b.copy", *(f"a.e{n} is not distinct from b.e{n}" for n in range(len(exact)))]
+    keys = ["a.copy = b.copy", *(f"a.e{n} {equals} b.e{n}" for n in range(len(exact)))]
     close = [_close(f"a.f{n}", f"b.f{n}", tolerance) for n in range(len(floats))]
     [counts] = warehouse.query(f"""
         with a as ({sides[0]}), b as ({sides[1]})

@@ -77,7 +77,7 @@ def execute(
     return status
 
 
-def run_dbt(arguments: list[str], flags: list[str]) -> int:
+def run_dbt(arguments: list[str], flags: list[str], scratch: dict[str, Any] | None = None) -> int:
     from dbt.cli.main import dbtRunner
 
     parsed = dbtRunner().invoke(["parse", "--quiet", "--no-partial-parse", *flags])
@@ -87,6 +87,10 @@ def run_dbt(arguments: list[str], flags: list[str]) -> int:
     if arguments[0] == "compile":
         return _compile(dbtRunner(manifest), [*arguments, *flags], manifest)
     _disarm(manifest)
+    if scratch:
+        from upstream.adapters.shadow.postgres_moving import move_to_scratch
+
+        flags = [*flags, *move_to_scratch(manifest, **scratch)]
     runner = dbtRunner(manifest)
     python = {key for key, node in manifest.nodes.items() if getattr(node, "language", "") == "python"}
     if python and arguments[0] in ("build", "run"):

@@ -14,7 +14,7 @@ from upstream.serial import Json
 _NUMBER = re.compile(
     r"u?(tiny|small|big|huge)?int(eger)?|(decimal|numeric)(\(.*\))?|float|real|double( precision)?", re.I
 )
-_TIME = re.compile(r"date|timestamp[\w ]*", re.I)
+_TIME = re.compile(r"date|timestamp[\w ()]*", re.I)
 _LOAD_TIME = re.compile(r"loaded|ingested|synced|extracted|inserted|batched", re.I)
 
 

@@ -17,6 +17,7 @@ from upstream.incidents.monitors.conditions import NotEvaluable, condition, metr
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import QueryFailed
 from upstream.serial import Json
+from upstream.sql.drafts import embedded
 from upstream.text import listing, shorten
 
 _NATIVE_SHAPES = (
@@ -109,7 +110,7 @@ class Evaluator:
             parsed = sqlglot.condition(
                 where.strip().removeprefix("WHERE "), dialect=self.forensics.warehouse.dialect
             )
-            return probe._replace(where=parsed.sql(DRAFT_DIALECT))
+            return probe._replace(where=self._embedded(parsed))
         return probe
 
     def _sql(self, body: Json) -> _Probe:
@@ -118,7 +119,11 @@ class Evaluator:
         query = sqlglot.parse_one(body["statement"], dialect=self.forensics.warehouse.dialect)
         if not isinstance(query, sqlglot.exp.Query):
             raise NotEvaluable("Its statement is not one SELECT.")
-        return _Probe(condition(f"({query.sql(DRAFT_DIALECT)})", body))
+        return _Probe(condition(self._embedded(query), body))
+
+    def _embedded(self, parsed: sqlglot.exp.Expr) -> str:
+        warehouse = self.forensics.warehouse
+        return embedded(parsed.sql(warehouse.dialect), warehouse)
 
     def _freshness(self, body: Json) -> _Probe:
         interval, clock = body["schedule"].get("fixedInterval"), self.layout.clock

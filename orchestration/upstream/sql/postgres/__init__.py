@@ -1,0 +1,38 @@
+"""Our own SQL, which is drafted in DuckDB's dialect, as PostgreSQL's.
+
+sqlglot respells most of it. What it would leave invalid, or give another meaning, is rewritten here: the shapes
+of queries in `queries`, and functions and casts in `values`. A user's SQL is PostgreSQL's already, so a draft
+holds it in `verbatim`, and it comes out as it went in.
+"""
+
+from sqlglot import exp
+
+from upstream.sql.parsing import parse_query
+from upstream.sql.postgres.names import VERBATIM, Lookup, Names
+from upstream.sql.postgres.queries import reshape
+from upstream.sql.postgres.values import respell
+
+__all__ = ["to_postgres", "value_to_postgres", "verbatim"]
+
+
+def verbatim(sql: str) -> str:
+    """Stands, in a draft, for this query or condition in parentheses."""
+    return f"{VERBATIM}({exp.Literal.string(sql).sql('duckdb')})"
+
+
+def to_postgres(draft: str, lookup: Lookup, *, pretty: bool = False) -> str:
+    return _rewritten(draft, lookup).sql("postgres", pretty=pretty, copy=False)
+
+
+def value_to_postgres(value: str, table: str, lookup: Lookup) -> str:
+    """An expression of a table's columns, laid out for people."""
+    return _rewritten(f"select {value} from {table}", lookup).selects[0].sql("postgres", pretty=True)
+
+
+def _rewritten(draft: str, lookup: Lookup) -> exp.Query:
+    query = parse_query(draft, "duckdb")
+    names = Names(query, lookup)
+    names.resolve(query)
+    reshape(query, names)
+    respell(query)
+    return query
