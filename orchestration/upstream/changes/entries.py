@@ -10,6 +10,7 @@ from upstream.changes.plan import Purpose, Value
 Outcome = Literal[
     "written", "already_satisfied", "conflict", "skipped", "waiting", "expired", "failed", "unknown"
 ]
+Screen = Literal["estate", "plans", "incidents", "impact", "ledger"]
 
 LANDED = ("written", "already_satisfied")
 SETTLED = (*LANDED, "conflict", "expired", "unknown")
@@ -20,8 +21,12 @@ class Entry(Value):
     type: str
     seq: int = 0
     at: datetime | None = None
-    """The journal sets `seq` and `at`."""
     plan: str
+    effect: Literal["written", "recorded"] = "recorded"
+    """Whether anything changed outside Upstream's own state."""
+    why: str = ""
+    screens: tuple[Screen, ...] = ()
+    """Those of the console that it puts out of date. The journal sets these three, `seq` and `at`."""
 
 
 class Proposed(Entry):
@@ -124,8 +129,30 @@ class Conclusion(Entry):
     score_measured: float | None = None
     differences: tuple[Difference, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    outcomes: dict[str, Outcome] = {}
+    """By change id."""
+
+
+class Interruption(Entry):
+    """An outside service cut a run of `apply` short. The plan stays unfinished."""
+
+    type: Literal["interrupted"] = "interrupted"
+    outage: str
+    outcomes: dict[str, Outcome]
+
+
+class Finding(Entry):
+    """An investigation, a repair or a gate decision has ended. Its report is stored under `id`."""
+
+    type: Literal["found"] = "found"
+    plan: str = ""
+    work: Literal["investigation", "repair", "gate"]
+    id: str
+    verdict: str
+    summary: str
 
 
 AnyEntry = Annotated[
-    Proposed | Attestation | Rejection | Intent | Receipt | Conclusion, Field(discriminator="type")
+    Proposed | Attestation | Rejection | Intent | Receipt | Conclusion | Interruption | Finding,
+    Field(discriminator="type"),
 ]

@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from upstream import clock
+from upstream.changes.consequences import consequences
 from upstream.changes.entries import AnyEntry, Entry
 from upstream.errors import BadInput
 from upstream.ports.state import Line, State
@@ -40,7 +41,8 @@ class Journal:
             seq, previous = (head.seq, head.hash) if head else (0, GENESIS)
             at = clock.now()
             numbered = [
-                entry.model_copy(update={"seq": seq + n, "at": at}) for n, entry in enumerate(entries, 1)
+                entry.model_copy(update={"seq": seq + n, "at": at, **consequences(entry)._asdict()})
+                for n, entry in enumerate(entries, 1)
             ]
             lines = []
             for entry in numbered:

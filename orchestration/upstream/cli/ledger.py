@@ -4,7 +4,7 @@ import click
 from rich.console import RenderableType
 from rich.text import Text
 
-from upstream.changes.entries import Attestation, Conclusion, Entry, Proposed, Receipt, Rejection
+from upstream.changes.entries import Attestation, Conclusion, Entry, Finding, Proposed, Receipt, Rejection
 from upstream.changes.journal import Verification
 from upstream.cli.drawing import line, stack, status, table
 from upstream.cli.options import with_terminal
@@ -87,4 +87,6 @@ def _what(entry: Entry) -> tuple[Text, str | Text]:
             return status(entry.status), ("" if entry.score_measured is None else scores) + ", ".join(
                 entry.reasons
             )
-    return status(entry.type), ""
+        case Finding():
+            return status(entry.verdict), f"{entry.id}: {entry.summary}"
+    return status(entry.type), entry.why

@@ -11,6 +11,7 @@ import click
 from upstream.cli.options import with_terminal
 from upstream.cli.terminal import Terminal
 from upstream.text import printable
+from upstream.workspace import Workspace
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -20,6 +21,8 @@ class Started:
     url: str
     plan_url: str
     log: Path
+    console_url: str
+    sign_in_url: str
 
 
 @click.command()
@@ -27,28 +30,43 @@ class Started:
     "--demo", type=click.Path(path_type=Path), metavar="DIR", help="Serve the demo, made if need be."
 )
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@click.option(
+    "--console-port", type=click.IntRange(0, 65535), help="[default: the next, or any that is free]"
+)
+@click.option("--datahub-url", metavar="URL", help="DataHub's UI, to link to. [default: from the catalog]")
 @with_terminal()
-def ui(terminal: Terminal, demo: Path | None, port: int) -> None:
-    """Start Dagster on this machine, with the schedules and sensors running. Ctrl-C stops it."""
+def ui(
+    terminal: Terminal, demo: Path | None, port: int, console_port: int | None, datahub_url: str | None
+) -> None:
+    """Start Dagster on this machine, with its schedules and sensors, and the console. Ctrl-C stops both."""
+    from upstream.console import serving as console
+    from upstream.console.links import links_for
     from upstream.defs.instance import fail_abandoned_runs, open_instance, sole_use
-    from upstream.defs.serving import require_free, serving
+    from upstream.defs.review import CONSOLE_VARIABLE, DATAHUB_VARIABLE
+    from upstream.defs.serving import HOST, require_free, serving
 
     require_free(port)
-    with _until_stopped():
-        state, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)
-        with sole_use(state) as home:
+    listener = (
+        console.listen_beside(HOST, port) if console_port is None else console.listen(HOST, console_port)
+    )
+    with until_stopped(), listener:
+        workspace, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)
+        links = links_for(workspace.catalog_address, f"http://{HOST}:{port}", datahub_url)
+        with sole_use(workspace.home) as home, console.serving(workspace, listener, links) as beside:
             with open_instance(home) as instance:
                 fail_abandoned_runs(instance)
             terminal.note("Starting Dagster.")
-            with serving(home, port, definitions) as server:
+            addresses = {CONSOLE_VARIABLE: beside.url, DATAHUB_VARIABLE: links.datahub or ""}
+            with serving(home, port, definitions, addresses) as server:
+                plan_url = f"{server.url}/assets/upstream/plan"
                 terminal.answer(
-                    Started(server.url, f"{server.url}/assets/upstream/plan", server.log), _render
+                    Started(server.url, plan_url, server.log, beside.url, beside.sign_in_url), _render
                 )
                 server.wait()
 
 
-def _own_estate(terminal: Terminal) -> tuple[Path, str]:
-    """The state folder, and the source of the module that Dagster loads."""
+def _own_estate(terminal: Terminal) -> tuple[Workspace, str]:
+    """The estate, and the source of the module that Dagster loads."""
     from upstream.defs import build_definitions
     from upstream.demo import is_demo
     from upstream.demo.seeding import STATE
@@ -62,10 +80,10 @@ def _own_estate(terminal: Terminal) -> tuple[Path, str]:
     build_definitions(spec, home=home, catalog=catalog)
     workspace.state.head()  # Makes the state folder, with its .gitignore, or says why it cannot.
     call = f"build_definitions({spec!r}, home={home!r}, catalog={catalog!r})"
-    return workspace.home, f"from upstream.defs import build_definitions\n\ndefs = {call}\n"
+    return workspace, f"from upstream.defs import build_definitions\n\ndefs = {call}\n"
 
 
-def _demo(terminal: Terminal, folder: Path) -> tuple[Path, str]:
+def _demo(terminal: Terminal, folder: Path) -> tuple[Workspace, str]:
     from upstream.cli.demo_views import TerminalAudience
     from upstream.demo.stage import open_stage
     from upstream.demo.starting import start_if_missing
@@ -76,11 +94,14 @@ def _demo(terminal: Terminal, folder: Path) -> tuple[Path, str]:
             terminal.note(f"Running the nightly job in {folder}, so that a plan awaits you.")
             stage.run("nightly")
     call = f"demo_definitions({str(folder.absolute())!r})"
-    return stage.site.home, f"from upstream.demo.definitions import demo_definitions\n\ndefs = {call}\n"
+    return (
+        stage.site.workspace(),
+        f"from upstream.demo.definitions import demo_definitions\n\ndefs = {call}\n",
+    )
 
 
 @contextmanager
-def _until_stopped() -> Iterator[None]:
+def until_stopped() -> Iterator[None]:
     """Each signal unwinds like Ctrl-C, also under a shell that starts background jobs deaf to it."""
     heard = [
         each for each in STOP_SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN
@@ -97,7 +118,8 @@ def _until_stopped() -> Iterator[None]:
 def _render(started: Started) -> str:
     return printable(
         f"Dagster:          {started.url}\n"
+        f"Console:          {started.sign_in_url}\n"
         f"The latest plan:  {started.plan_url}\n"
         f"Its log:          {started.log}\n"
-        "Ctrl-C stops it."
+        "The console's link signs you in, so keep it private. Ctrl-C stops both."
     )

@@ -16,6 +16,7 @@ from upstream.defs.review import percents
 from upstream.defs.site import Site
 from upstream.text import listing, percent
 from upstream.workflows import apply as workflows
+from upstream.workflows.heartbeat import beat
 
 APPROVAL_TAG = "upstream/approval"
 OUTCOME_TAG = "upstream/outcome"
@@ -74,6 +75,7 @@ def approval_sensor(site: Site, job: dg.JobDefinition) -> dg.SensorDefinition:
         free_slots_of_ended_runs(context.instance, [site.warehouse_pool, site.name("apply")])
         with site.workspace() as workspace:
             pending = workflows.pending(workspace)
+            beat(workspace)
         requests, held = [], []
         for each in pending:
             approval = f"{each.plan}:{each.approval}"

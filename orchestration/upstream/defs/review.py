@@ -1,5 +1,6 @@
 """A plan as a reviewer meets it in Dagster: its text, and links that open a prefilled Launchpad."""
 
+import os
 from typing import Any
 from urllib.parse import quote
 
@@ -11,6 +12,9 @@ from upstream.workflows.plans import load_plan
 from upstream.workspace import Workspace
 
 Metadata = dict[str, Any]
+
+CONSOLE_VARIABLE = "UPSTREAM_CONSOLE_URL"
+DATAHUB_VARIABLE = "DATAHUB_FRONTEND_URL"
 
 # The Launchpad starts no run while `by` is empty.
 _NAME = "# Type your name after the colon.\nby:\n"
@@ -31,6 +35,10 @@ def review(site: Site, workspace: Workspace, plan_id: str | None) -> Metadata:
             "approve": launchpad(site.name("approve"), f'{which}fingerprint: "{plan.fingerprint}"\n{proof}'),
             "reject": launchpad(site.name("reject"), which + _NAME + _PART),
         }
+    if console := os.environ.get(CONSOLE_VARIABLE):
+        links["console"] = dg.MetadataValue.url(f"{console.rstrip('/')}/plans/{plan.id}")
+    if datahub := os.environ.get(DATAHUB_VARIABLE):
+        links["datahub"] = dg.MetadataValue.url(datahub)
     return {"plan_id": plan.id, "plan": dg.MetadataValue.md(plan_markdown(plan)), **links}
 
 

@@ -60,7 +60,7 @@ def require_free(port: int) -> None:
 
 
 @contextmanager
-def serving(home: Path, port: int, definitions: str) -> Iterator[Server]:
+def serving(home: Path, port: int, definitions: str, variables: dict[str, str]) -> Iterator[Server]:
     """Runs Dagster on loopback, over `definitions`: the source of a module that sets `defs`."""
     (home / "definitions.py").write_text(f"# Written by `upstream ui` at every start.\n{definitions}")
     (home / "workspace.yaml").write_text(_WORKSPACE)
@@ -77,7 +77,7 @@ def serving(home: Path, port: int, definitions: str) -> Iterator[Server]:
                 f"--port={port}",
             ],
             cwd=home,
-            env=os.environ | TELEMETRY_OFF | {"DAGSTER_HOME": str(home)},
+            env=os.environ | TELEMETRY_OFF | variables | {"DAGSTER_HOME": str(home)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -161,6 +161,7 @@ def _conclude(
             score_projected=result.projected,
             score_measured=result.measured,
             differences=tuple(result.differences),
+            outcomes={receipt.change: receipt.outcome for receipt in applied.receipts},
             verdicts=decision.verdicts,
         )
         log.commit([conclusion])

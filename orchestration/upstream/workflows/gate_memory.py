@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from pydantic import TypeAdapter
 
 from upstream import clock, urns
 from upstream.changes import catalog_changes as changes
 from upstream.changes.approvals import Stake, are_enough, has_a_say
+from upstream.changes.entries import Finding
+from upstream.changes.journal import Journal
 from upstream.changes.plan import Change, Evidence, Plan, is_intact
 from upstream.formats.markdown import gate_markdown
 from upstream.impact.decision import GateReport
@@ -20,6 +23,7 @@ from upstream.workspace import Workspace
 
 DECISIONS = "gate_decisions"
 FORMAT_VERSION = 1
+RECENT = 50
 MAX_REMEDIATIONS = 50
 """The greatest risks. The JSON report has them all."""
 _TAGS = {
@@ -37,14 +41,25 @@ def remember(workspace: Workspace, report: GateReport, catalogued: list[str]) ->
     if plan := _earlier_plan(workspace, report) or _new_plan(workspace, report, catalogued):
         report = replace(report, plan=plan.id, plan_fingerprint=plan.fingerprint)
     workspace.state.put(DECISIONS, report.id, {"version": FORMAT_VERSION, "report": report})
+    finding = Finding(work="gate", id=report.id, verdict=report.decision, summary=report.reason)
+    Journal(workspace.state).append([finding])
     return _with_approval(workspace, report)
 
 
-def decisions(workspace: Workspace, limit: int = 50) -> list[GateReport]:
+def decisions(workspace: Workspace, limit: int = RECENT) -> list[GateReport]:
     """Newest first, each with its approval as it stands now."""
     stored = workspace.state.documents(DECISIONS, limit=limit)
-    reports = TypeAdapter(list[GateReport]).validate_python([document["report"] for document in stored])
-    return [_with_approval(workspace, report) for report in reports]
+    return [_with_approval(workspace, _reports().validate_python(each["report"])) for each in stored]
+
+
+def decision(workspace: Workspace, id: str) -> GateReport | None:
+    stored = workspace.state.get(DECISIONS, id)
+    return _with_approval(workspace, _reports().validate_python(stored["report"])) if stored else None
+
+
+@cache
+def _reports() -> TypeAdapter[GateReport]:
+    return TypeAdapter(GateReport)
 
 
 def _with_approval(workspace: Workspace, report: GateReport) -> GateReport:
@@ -73,7 +88,22 @@ def _earlier_plan(workspace: Workspace, report: GateReport) -> Plan | None:
     if not earlier or not earlier["report"]["plan"]:
         return None
     plan = load_plan(workspace, earlier["report"]["plan"])
-    return plan if _is_about(plan, report) and plan.catalog == workspace.catalog.identity else None
+    if not (_is_about(plan, report) and plan.catalog == workspace.catalog.identity):
+        return None
+    is_settled = (
+        report.decision == "needs_approval"
+        and _with_approval(workspace, replace(report, plan=plan.id)).may_ship
+    )
+    return plan if is_settled or not _is_overtaken(workspace, plan, report) else None
+
+
+def _is_overtaken(workspace: Workspace, plan: Plan, report: GateReport) -> bool:
+    """Another decision on these assets has reached the catalog since, and this plan cannot replace it."""
+    own = history_of(workspace, plan.id)
+    since = max((entry.seq for entry in (own.proposed, own.conclusion) if entry), default=0)
+    others = (document["report"] for document in workspace.state.documents(DECISIONS, limit=RECENT))
+    plans = (other["plan"] for other in others if other["plan"] and set(other["urns"]) & set(report.urns))
+    return any((last := history_of(workspace, id).conclusion) and last.seq > since for id in plans)
 
 
 def _new_plan(workspace: Workspace, report: GateReport, catalogued: list[str]) -> Plan | None:

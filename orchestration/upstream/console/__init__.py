@@ -1,0 +1,1 @@
+"""The operator console: five server-rendered screens over one HTTP API."""

@@ -1,0 +1,156 @@
+"""The routes that act or try something out. Each validates, and calls one workflow."""
+
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Depends, Request, Response, Security
+from fastapi.security import APIKeyHeader, HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field
+
+from upstream.changes.entries import Attestation, Conclusion, Finding, Interruption, Proposed, Rejection
+from upstream.console.access import CSRF_HEADER, HOW_TO_PASS_CSRF
+from upstream.console.desk import AtDesk, as_json
+from upstream.console.problems import Problem
+from upstream.console.screens import Id
+from upstream.errors import BadInput
+from upstream.serial import Json
+from upstream.workflows import actions, authorization
+from upstream.workflows.views import plans
+
+Name = Annotated[str, Field(max_length=500)]
+Text = Annotated[str, Field(max_length=10_000)]
+Ids = Annotated[list[Name], Field(max_length=100_000)]
+
+# These two only describe: `Access.admit` has checked every request before it is routed.
+_SCHEMES = (
+    HTTPBearer(
+        scheme_name="bearer", description="The `token` of the printed sign-in link.", auto_error=False
+    ),
+    APIKeyHeader(name=CSRF_HEADER, scheme_name="csrf", description=HOW_TO_PASS_CSRF, auto_error=False),
+)
+
+router = APIRouter(
+    prefix="/api",
+    tags=["Actions"],
+    dependencies=[Security(scheme) for scheme in _SCHEMES],
+    responses={409: {"model": Problem, "description": "Refused, with `reasons`. Nothing was written."}},
+)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Choice(Body):
+    only: Ids | None = Field(None, description="Change ids. Default: the whole plan.")
+
+
+class Approval(Choice):
+    fingerprint: Name = Field(description="Of the plan that was read.")
+    by: Name = Field("", description="Who approves. A signature names its signer.")
+    note: Text = ""
+    signature: Annotated[str, Field(max_length=1_000_000)] | None = Field(
+        None, description="What `upstream sign` prints. Required where the spec lists approvers."
+    )
+
+
+class Refusal(Choice):
+    by: Name
+    note: Text = ""
+
+
+class Selecting(Choice):
+    without: Ids = []
+
+
+class Symptom(Body):
+    words: Text | None = Field(None, description="What looks wrong, in plain words.")
+    asset: Name | None = None
+    column: Name | None = None
+
+
+@router.post("/plans", response_model=Proposed)
+def make_plan(desk: AtDesk) -> Response:
+    """Scores the catalog and proposes fixes. While nothing has changed, the undecided plan is the answer."""
+    return as_json(actions.plan(desk.workspace))
+
+
+@router.post("/plans/{id}/approve", response_model=Attestation)
+def approve(desk: AtDesk, id: Id, given: Approval) -> Response:
+    """Records an approval, which Dagster's sensor or `apply` then carries out."""
+    plan = plans.find_plan(desk.workspace, id).id
+    return as_json(
+        actions.approve(
+            desk.workspace, plan, given.fingerprint, given.by, given.only, given.note, given.signature
+        )
+    )
+
+
+@router.post("/plans/{id}/reject", response_model=Rejection)
+def reject(desk: AtDesk, id: Id, given: Refusal) -> Response:
+    """Rejects changes that are not yet carried out, and withdraws their approvals."""
+    plan = plans.find_plan(desk.workspace, id).id
+    return as_json(actions.reject(desk.workspace, plan, given.by, given.only, given.note))
+
+
+@router.post("/plans/{id}/apply", response_model=Conclusion | Interruption)
+def apply(desk: AtDesk, id: Id) -> Response:
+    """Writes what was approved. A partial batch is a 200, whose `outcomes` say what landed."""
+    return as_json(actions.apply(desk.workspace, plans.find_plan(desk.workspace, id).id))
+
+
+@router.post("/plans/{id}/undo", response_model=Proposed)
+def undo(desk: AtDesk, id: Id) -> Response:
+    """Proposes the reverse of what a plan wrote. That needs its own approval."""
+    return as_json(actions.undo(desk.workspace, plans.find_plan(desk.workspace, id).id))
+
+
+@router.post("/investigations", response_model=Finding)
+def investigate(desk: AtDesk, given: Symptom) -> Response:
+    """Answers when the investigation ends. Its report is at /api/incidents/{id}."""
+    with desk.live.working(desk.workspace, f"Investigating: {given.words or given.asset or 'the incident'}"):
+        return as_json(actions.investigate(desk.workspace, given.words, given.asset, given.column))
+
+
+@router.post("/incidents/{id}/repair", response_model=Finding)
+def repair(desk: AtDesk, id: Id) -> Response:
+    """Writes a patch and proves it in a shadow. Delivering it is a plan, which needs approval."""
+    with desk.live.working(desk.workspace, f"Proving a repair for {id}"):
+        return as_json(actions.repair(desk.workspace, id))
+
+
+@router.post("/plans/{id}/projection", response_model=plans.Selection)
+def project(desk: AtDesk, id: Id, given: Selecting) -> Response:
+    """The score that a selection would lead to. Nothing is recorded."""
+    card = desk.live.required(desk.workspace).card
+    return as_json(plans.select(desk.workspace, desk.record, card, id, given.only, given.without))
+
+
+@router.get("/plans/{id}/document", response_model=Json)
+def get_document(desk: AtDesk, id: Id, alteration: plans.Alteration = "none") -> Response:
+    """The plan as `upstream show --format json` prints it, or altered, to send to /api/check."""
+    return as_json(plans.document(desk.workspace, id, alteration), indent=True)
+
+
+async def _document(request: Request) -> Json:
+    """Parsed as `upstream check` parses it, since a fingerprint depends on how numbers are read."""
+    try:
+        document = orjson.loads(await request.body())
+        orjson.dumps(document)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
+        raise BadInput(f"This is not a plan's JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise BadInput("This is not a plan's JSON: it should be an object.")
+    return document
+
+
+@router.post(
+    "/check",
+    response_model=authorization.Trial,
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+    },
+)
+def check(desk: AtDesk, document: Annotated[Json, Depends(_document)]) -> Response:
+    """Tries a plan's JSON against the policy gate. Nothing runs, and nothing is recorded."""
+    return as_json(authorization.check(desk.workspace, document))

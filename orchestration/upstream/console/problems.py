@@ -1,0 +1,44 @@
+"""Failures as HTTP answers."""
+
+from dataclasses import dataclass, field
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from upstream.errors import BadInput, UpstreamError
+from upstream.workflows.actions import Refused
+from upstream.workflows.views import NotFound
+
+
+@dataclass
+class Problem:
+    error: str
+    """What went wrong, and the cure."""
+    reasons: list[str] = field(default_factory=list)
+    """For a refusal: codes such as `fingerprint_mismatch`."""
+
+
+class Denied(UpstreamError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def problem_of(error: Exception) -> tuple[int, Problem]:
+    match error:
+        case Denied():
+            return error.status, Problem(str(error))
+        case Refused():
+            return 409, Problem(str(error), error.reasons)
+        case NotFound():
+            return 404, Problem(str(error))
+        case BadInput():
+            return 400, Problem(str(error))
+        case HTTPException():
+            return error.status_code, Problem(f"{error.detail}. /openapi.json describes the routes.")
+        case RequestValidationError():
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])).encode(errors="replace").decode()
+            cure = " Send a JSON object, as application/json." if first["loc"] == ("body",) else ""
+            return 422, Problem(f"{place}: {first['msg']}.{cure}")
+    return 503, Problem(str(error))

@@ -1,0 +1,112 @@
+"""The screens. Each is one view, served as a page and as JSON."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Path, Query, Response
+
+from upstream.changes.journal import Verification
+from upstream.console.desk import AtDesk, as_json
+from upstream.console.rendering import page
+from upstream.response.handoff import Handoff
+from upstream.workflows.handoff import read_handoff
+from upstream.workflows.ledger import verify
+from upstream.workflows.views import estate, impact, incidents, ledger, plans
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+Words = Annotated[str, Query(max_length=500)]
+Number = Annotated[int, Query(ge=1)]
+Id = Annotated[str, Path(max_length=100)]
+
+router = APIRouter(tags=["Views"])
+
+
+def screen(path: str, template: str) -> Callable[[View], View]:
+    def register(view: View) -> View:
+        @wraps(view)
+        def as_page(**arguments: Any) -> Response:
+            return page(arguments["desk"], template, view(**arguments))
+
+        @wraps(view)
+        def as_data(**arguments: Any) -> Response:
+            return as_json(view(**arguments))
+
+        router.get(path, include_in_schema=False, response_model=None)(as_page)
+        router.get("/api/estate" if path == "/" else f"/api{path}")(as_data)
+        return view
+
+    return register
+
+
+@screen("/", "estate.html")
+def get_estate(
+    desk: AtDesk,
+    search: Words = "",
+    tier: Words = "",
+    team: Words = "",
+    requirement: Words = "",
+    status: estate.Showing = "violated",
+    order: estate.Order = "priority",
+    page: Number = 1,
+) -> estate.EstateView:
+    """The score as of the last survey, and a page of the assets that fall short."""
+    query = estate.Query(search, tier, team, requirement, status, order, page)
+    return estate.estate(desk.workspace, desk.live.required(desk.workspace), query)
+
+
+@screen("/plans", "plans.html")
+def list_plans(desk: AtDesk, showing: plans.Showing = "all", page: Number = 1) -> plans.PlansView:
+    """Newest first."""
+    return plans.plans(desk.record, showing, page)
+
+
+@screen("/plans/{id}", "plan.html")
+def get_plan(desk: AtDesk, id: Id, page: Number = 1, left_page: Number = 1) -> plans.PlanView:
+    """A page of a plan's changes, with what became of each."""
+    return plans.plan(desk.workspace, desk.record, id, page, left_page)
+
+
+@screen("/incidents", "incidents.html")
+def list_incidents(desk: AtDesk, page: Number = 1) -> incidents.IncidentsView:
+    """Open alerts, and investigations, newest first."""
+    return incidents.incidents(desk.workspace, desk.estate, page)
+
+
+@screen("/incidents/{id}", "incident.html")
+def get_incident(desk: AtDesk, id: Id) -> incidents.IncidentView:
+    """An investigation, with its evidence and its latest repair."""
+    return incidents.incident(desk.workspace, desk.record, desk.estate, id)
+
+
+@screen("/incidents/{id}/handoff", "handoff.html")
+def get_handoff(desk: AtDesk, id: Id) -> Handoff:
+    """What the next responder needs. Reading it writes nothing."""
+    return read_handoff(desk.workspace, id)
+
+
+@screen("/impact", "impact.html")
+def list_decisions(desk: AtDesk, page: Number = 1) -> impact.ImpactView:
+    """The release gate's decisions, newest first."""
+    return impact.impact(desk.workspace, page)
+
+
+@screen("/impact/{id}", "decision.html")
+def get_decision(desk: AtDesk, id: Id, page: Number = 1) -> impact.DecisionView:
+    """A decision's blast radius, and its remediations by owner."""
+    return impact.blast_radius(desk.workspace, desk.record, id, page)
+
+
+@screen("/ledger", "ledger.html")
+def get_ledger(
+    desk: AtDesk, showing: ledger.Showing = "all", search: Words = "", plan: Words = "", page: Number = 1
+) -> ledger.LedgerView:
+    """The journal, newest first."""
+    return ledger.ledger(desk.record, showing, search, plan, page)
+
+
+@screen("/ledger/verification", "verification.html")
+def verify_ledger(desk: AtDesk) -> Verification:
+    """Walks the journal's hash chain."""
+    return verify(desk.workspace)

@@ -1,0 +1,90 @@
+"""Runs the console in a thread, so that its caller can wait for a signal, or for Dagster."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import uvicorn
+
+from upstream.console.access import Access
+from upstream.console.app import create_app
+from upstream.console.desk import Console
+from upstream.console.links import Links
+from upstream.console.live import Live
+from upstream.console.rendering import compile_templates
+from upstream.errors import BadInput
+from upstream.workspace import Workspace
+
+TOKEN_VARIABLE = "UPSTREAM_CONSOLE_TOKEN"
+MIN_TOKEN = 16
+STOP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Serving:
+    url: str
+    sign_in_url: str
+    reads_need_sign_in: bool
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BadInput(
+            f"The console cannot listen on {host}:{port} ({reason}). Choose another port."
+        ) from error
+    # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def listen_beside(host: str, port: int) -> socket.socket:
+    """On the port after this one, or else on any that is free."""
+    try:
+        return listen(host, (port + 1) % 2**16)
+    except BadInput:
+        return listen(host, 0)
+
+
+@contextmanager
+def serving(
+    workspace: Workspace, listener: socket.socket, links: Links, names: Collection[str] = ()
+) -> Iterator[Serving]:
+    """Ready, with the estate scored, by the time that it yields."""
+    _ = workspace.spec  # A mistake in it is a message at the start, and not a broken page.
+    host, port = listener.getsockname()[:2]
+    access = Access(_token(), host, port, frozenset(name.strip().lower() for name in names))
+    live = Live(workspace)
+    app = create_app(Console(live, access, links))
+    compile_templates()
+    # An access log would hold the sign-in link.
+    config = uvicorn.Config(
+        app, log_level="error", access_log=False, lifespan="off", ws="none", timeout_keep_alive=120
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    with live.watching(workspace.progress):
+        thread.start()
+        try:
+            shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+            url = f"http://{shown}:{port}"
+            yield Serving(url, f"{url}/signin?token={quote(access.token, safe='')}", access.is_public)
+        finally:
+            live.stopping.set()
+            server.should_exit = True
+            thread.join(STOP_SECONDS)
+
+
+def _token() -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token and not (len(token) >= MIN_TOKEN and token.isascii() and token.isprintable()):
+        raise BadInput(f"{TOKEN_VARIABLE} should have at least {MIN_TOKEN} plain characters, or be unset.")
+    return token or secrets.token_urlsafe(32)
