@@ -225,3 +225,39 @@ def test_a_value_that_ingestion_keeps_reverting_is_reported_and_no_longer_propos
     plan = box.plan()
     assert not plan.changes
     assert "reverted" in reasons(plan, child)
+
+
+@pytest.mark.parametrize(
+    ("parent", "child"),
+    [
+        ({"description": "Orders.", "customProperties": {"attribution": "Census Bureau"}}, {}),
+        ({}, {"schemaMetadata": schema({" id ": None}, keys=[" id "])}),
+    ],
+)
+def test_evidence_in_odd_metadata_is_found_again_by_the_gate(box, parent, child):
+    box.put(PARENT, datasetProperties=parent)
+    box.put(CHILD, upstreamLineage=reads(PARENT), **child)
+    box.demand(require_description=True)
+    plan = box.plan()
+    applied = box.carry_out(plan)
+    assert (applied.status, applied.score_measured) == ("applied", plan.score_projected)
+
+
+@pytest.mark.parametrize(
+    ("allow", "proposed"),
+    [({"targets": ["*child_1*"]}, 1), ({"kinds": ["set_*"]}, 0), ({"max_changes": 2}, 2)],
+)
+def test_nothing_is_proposed_that_the_gate_would_refuse(box, allow, proposed):
+    box.unowned_children(3)
+    box.demand({"allow": allow}, require_owner=True)
+    plan = box.plan()
+    assert (len(plan.changes), len(plan.left_for_people) + plan.held_back) == (proposed, 3 - proposed)
+    assert not proposed or box.carry_out(plan).status == "applied"
+
+
+def test_a_deleted_domain_in_the_way_is_named(box):
+    box.put(PARENT, domains={"domains": [box.put(domain("new"))]})
+    old = box.put(domain("old"), status={"removed": True})
+    box.put(CHILD, upstreamLineage=reads(PARENT), domains={"domains": [old]})
+    box.demand(require_domain=True)
+    assert "deleted domain old" in reasons(box.plan())

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import lru_cache
 
 from upstream import urns
 from upstream.changes.kinds import address, base_kind, fits, is_notification
@@ -41,6 +42,16 @@ def breaches(plan: Plan, changes: Sequence[Change], spec: Spec) -> Iterator[Brea
         yield "confidence_too_low", f"It is {plan.confidence:.2f}, and the least is {least:.2f}."
 
 
+def off_limits(change: Change, spec: Spec) -> str | None:
+    """For a planner: the gate refuses a whole plan for one change that the allowlists exclude."""
+    allow = spec.policies.allow
+    if not _matcher(allow.kinds)(base_kind(change)):
+        return f"`policies.allow.kinds` excludes the fix: {change.summary}"
+    if not all(map(_matcher(allow.targets), _targets(change))):
+        return f"`policies.allow.targets` excludes the fix: {change.summary}"
+    return None
+
+
 def _targets(change: Change) -> set[str]:
     """The slot may be on a sibling of the asset, which has to be allowed in its own right."""
     slot = change.slot
@@ -73,6 +84,7 @@ def _too_many(plan: Plan, changes: Sequence[Change], spec: Spec) -> Iterator[Bre
             yield "too_many_actions", f"It has {number:,}, and `{name}` is {most:,}."
 
 
-def _matcher(globs: Sequence[str]) -> Callable[[str], object]:
+@lru_cache(maxsize=16)
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], object]:
     """An empty list allows nothing."""
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)", re.IGNORECASE).match

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from upstream.changes.limits import off_limits
 from upstream.changes.plan import Change, Leftover, Price
 from upstream.changes.staging import keys_of, preview
 from upstream.conformance.fixes import FROM_DATA, FROM_METADATA, JUDGEMENTS, Fix, Grounds, NeedsPerson
@@ -39,7 +40,8 @@ def facets_for_fixes(card: Scorecard) -> set[Facet]:
 class Planner:
     def __init__(self, card: Scorecard, grounds: Grounds, read: Read) -> None:
         self._card, self._grounds, self._read = card, grounds, read
-        self._cap = card.spec.policies.max_proposals_per_run
+        caps = card.spec.policies.max_proposals_per_run, card.spec.policies.allow.max_changes
+        self._cap = min(cap for cap in caps if cap is not None)
         self._proposal = Proposal()
         self._stored: dict[AspectKey, Stored | None] = {}
 
@@ -137,8 +139,9 @@ class Planner:
     def _attempt(self, result: Result, name: str, fix: Fix) -> list[Change]:
         try:
             changes = fix(result.asset, getattr(result.tier.requirements, name), self._grounds)
-            if objection := next(filter(None, map(self._grounds.memory.objection, changes)), None):
-                raise NeedsPerson(objection)
+            for change in changes:
+                if objection := off_limits(change, self._card.spec) or self._grounds.memory.objection(change):
+                    raise NeedsPerson(objection)
         except NeedsPerson as reason:
             self._leave(result, name, str(reason))
         except QueryFailed as error:

@@ -82,7 +82,7 @@ class _Fresh:
             return True
         if (key := (fact.urn, fact.aspect)) not in self._texts:
             self._texts[key] = set(_texts(aspect))
-        if fact.mentions in self._texts[key]:
+        if fact.mentions.strip() in self._texts[key]:
             return True
         # One urn can be the start of another, so only prose is looked for inside a longer text.
         return not _is_urn(fact.mentions) and any(fact.mentions in text for text in self._texts[key])
@@ -131,9 +131,15 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _texts(item)
-    elif isinstance(value, dict) and (value.get("attribution") or {}).get("actor") != urns.ACTOR:
+    elif isinstance(value, dict) and not _is_ours(value):
         for key in value.keys() - _NOT_STATEMENTS:
             yield from _texts(value[key])
+
+
+def _is_ours(entry: dict[str, Any]) -> bool:
+    # In a map of custom properties, `attribution` is anybody's text.
+    attribution = entry.get("attribution")
+    return isinstance(attribution, dict) and attribution.get("actor") == urns.ACTOR
 
 
 def _summary(confirmed: int, on_trust: Counter[str], objected: int) -> str:

@@ -9,7 +9,7 @@ from upstream.conformance.fixes.grounds import Grounds, NeedsPerson
 from upstream.estate import Asset, Column, Description
 from upstream.text import count, listing, markdown, shorten
 
-WITHOUT_DOCUMENTATION = ("dataProduct", "notebook")
+WITHOUT_DOCUMENTATION = ("dataProduct", "mlPrimaryKey", "notebook")
 """Entity types whose only place for text would mask the source's."""
 COLUMNS_QUOTED = 4
 QUOTE_LENGTH = 100

@@ -26,6 +26,8 @@ def fix_domain(asset: Asset, _: bool, grounds: Grounds) -> list[Change]:
         raise NeedsPerson(
             f"Its neighbours are in several domains: {listing([name(d) for d in (domain, *others)])}."
         )
+    if deleted := asset.members[0].domains:
+        raise NeedsPerson(f"It is still in the deleted domain {name(deleted[0])}. Move it to {name(domain)}.")
     summary = f"Put {asset.label} in the domain {name(domain)}."
     return [link("domain", asset.urn, domain, summary, evidence_for(domain, opinions))]
 
