@@ -49,6 +49,11 @@ def test_unknown_aspects_and_fields_are_kept_and_audit_stamps_are_optional(embed
     assert value_of(embedded, ORDERS, "ownership") == minimal
 
 
+def test_a_retired_usage_record_does_not_keep_a_file_out(tmp_path):
+    usage = {"bucket": 1623826800000, "duration": "DAY", "resource": ORDERS, "metrics": {}}
+    assert load(tmp_path, usage, GOOD) == {"entities": 1, "aspects": 1}
+
+
 def test_create_never_overwrites_and_delete_removes(embedded, tmp_path):
     load(
         tmp_path,

@@ -267,6 +267,13 @@ def test_rejecting_part_of_an_approved_plan_lowers_its_projection(box, plan):
     assert run_json(box.folder, "plans")["plans"][0]["score_projected"] == 2 / 3
 
 
+def test_check_lists_only_what_an_apply_would_still_write(box, plan):
+    box.carry_out(plan, [plan.changes[0].id])
+    box.approve(plan)
+    (box.folder / "plan.json").write_text(run(box.folder, "show", plan.id, "--format", "json").stdout)
+    assert run_json(box.folder, "check", "plan.json")["changes"] == [plan.changes[1].id]
+
+
 def test_what_was_taken_back_once_is_a_persons_when_it_returns(box, plan):
     box.carry_out(plan)
     box.carry_out(undo(box.workspace, plan.id))

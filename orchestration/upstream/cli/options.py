@@ -40,7 +40,9 @@ def with_terminal(*extra_formats: str) -> Callable[[Callable[..., bool | None]],
         @functools.wraps(command)
         def run(output_format: str, **arguments: Any) -> None:
             before_command = click.get_current_context().find_root().obj or {}
-            options = {name: arguments.pop(name) or before_command.get(name) for name in WORKSPACE_OPTIONS}
+            options: dict[str, Any] = {
+                name: arguments.pop(name) or before_command.get(name) for name in WORKSPACE_OPTIONS
+            }
             sys.exit(_exit_code(functools.partial(command, **arguments), output_format, **options))
 
         return run

@@ -75,11 +75,12 @@ def check(workspace: Workspace, document: Json) -> Trial:
         plan = Plan.model_validate(document)
     except ValidationError:
         return _refused("fingerprint_mismatch", "not_approved")
-    decision = decision_on(workspace, plan, history_of(workspace, plan.id))
+    history = history_of(workspace, plan.id)
+    decision = decision_on(workspace, plan, history)
     # Reading forgives some edits, such as a number put in quotes. The fingerprint does not.
     if "fingerprint_mismatch" not in decision.reasons and not is_intact(document):
         return _refused("fingerprint_mismatch", "not_approved")
-    changes = [change.id for change in decision.changes]
+    changes = [change.id for change in decision.changes if not history.is_settled(change.id)]
     return Trial(decision.authorized, decision.reasons, decision.messages, changes, list(decision.verdicts))
 
 

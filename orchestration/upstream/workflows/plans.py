@@ -109,8 +109,8 @@ def list_plans(workspace: Workspace, limit: int = 50) -> PlanList:
 def summarize(history: History) -> PlanSummary | None:
     if (proposed := history.proposed) is None:
         return None
-    projections = [proposed, *history.attestations[-1:], *filter(None, [history.conclusion])]
-    last = max(projections, key=lambda entry: entry.seq)
+    decided = history.attestations[-1] if history.attestations else proposed
+    last = history.conclusion if history.conclusion and history.conclusion.seq > decided.seq else decided
     return PlanSummary(
         id=proposed.plan,
         fingerprint=proposed.fingerprint,

@@ -41,6 +41,8 @@ def proposals_of(record: Any) -> list[Proposal]:
             return _from_snapshot(record)
         if "entityUrn" in record or "aspectName" in record:
             return [_from_proposal(record)]
+        if {"bucket", "resource"} <= record.keys():
+            return []  # A usage count in its retired form, which DataHub's own file source drops too.
     raise BadRecord(
         "this is not a metadata record, which is an object with `entityUrn` or `proposedSnapshot`. "
         "Give a file that DataHub's `file` sink or `upstream catalog export` wrote"
