@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.column_impact import knots_bench, measure
@@ -83,6 +85,29 @@ def test_an_edit_that_only_an_incremental_run_would_show_is_not_missed():
     assert judged(incremental(3), incremental(30))[:2] == ("needs_approval", [("settings", 20)])
 
 
+@pytest.mark.parametrize(
+    ("raw", "macro", "hook"),
+    [
+        ("{% set days = DAYS %}{% if is_incremental() %} where id > {{ days }} {% endif %}", "", ""),
+        ("{% if false %}{% elif is_incremental() %} where id > DAYS {% endif %}", "", ""),
+        ("{% set again = is_incremental() %}{% if again %} where id > DAYS {% endif %}", "", ""),
+        ("{{ 'where id > DAYS' if is_incremental() }}", "", ""),
+        ("{% if is_incremental() %} where {{ recent() }} {% endif %}", "id > DAYS", ""),
+        ("{{ recent(DAYS) }}", "{% if is_incremental() %} where id > {{ varargs[0] }} {% endif %}", ""),
+        ("{{ recent() }}", "{% if is_incremental() %} where id > {{ var('lookback') }} {% endif %}", ""),
+        ("", "delete from {{ this }} where id < DAYS", "{{ recent() }}"),
+    ],
+)
+def test_an_edit_to_what_a_hook_or_an_incremental_run_draws_on_is_not_missed(raw, macro, hook):
+    def project(days, comment=""):
+        own = {"raw_sql": MODELS["user"] + raw.replace("DAYS", days), "config": {"post-hook": [hook]}}
+        macros = {"recent": f"{{# {comment} #}}{macro.replace('DAYS', days)}", "unused": comment}
+        return Revision(replace(revision({}, user=own).graph, macros=macros), settings={"lookback": days})
+
+    assert judged(project("3"), project("3", "Tidied."))[0] == "proceed"
+    assert judged(project("3"), project("30"))[:2] == ("needs_approval", [("settings", 20)])
+
+
 def test_an_edited_seed_is_followed_by_column():
     project = revision({}).graph
     before, after = (Revision(project, {"raw": Seed({"id": "1", "amount": v, "note": "3"}, 5)}) for v in "ab")
@@ -104,6 +129,7 @@ def test_nothing_that_a_real_rebuild_breaks_or_changes_is_missed():
         ({"user": 0}, "proceed", 0),
         ({"user": 100}, "blocked", 1),
         ({"user": 5}, "needs_approval", 1),
+        ({"user": 1}, "needs_approval", 1),  # Not material, but this catalog has no lineage.
         ({}, "needs_approval", 1),
     ],
 )

@@ -143,3 +143,36 @@ def test_a_project_for_a_warehouse_out_of_reach_is_still_gated(tmp_path):
     assert report["urns"] == [dataset("dw.main.events", "dbt")]
     assert "Nothing was measured" in " ".join(report["notes"])
     assert "asking (it has not been compiled)" in " ".join(report["notes"])
+
+
+@pytest.mark.slow
+def test_a_variable_and_a_macro_that_no_compiled_model_shows_need_approval(tmp_path):
+    def project(days):
+        more = f"vars: {{shop: {{lookback: {days}}}, unused: {days}}}\non-run-end: '{{{{ prune() }}}}'"
+        return settings("shop.duckdb", more) | {
+            "macros/prune.sql": f"{{% macro prune() %}} select {days} {{% endmacro %}}",
+            "models/plain.sql": "select 1 as id",
+            "models/events.sql": "{{ config(materialized='incremental') }} select id from {{ ref('plain') }}"
+            "{% if is_incremental() %} where id > {{ var('lookback') }} {% endif %}",
+        }
+
+    commit_all(write(tmp_path, project(3)))
+    report = run_json(write(tmp_path, project(30)), "gate", "--base", "main", expect=1)
+
+    assert report["decision"] == "needs_approval"
+    assert [found["file"] for found in report["regressions"]] == ["models/events.sql", None]
+
+
+@pytest.mark.slow
+def test_against_a_manifest_a_macros_edit_shows_in_an_incremental_model(tmp_path):
+    files = {
+        "macros/rate.sql": "{% macro rate() %} 3 {% endmacro %}",
+        "models/fees.sql": "{{ config(materialized='incremental') }} select {{ rate() }} as fee",
+    }
+    write(tmp_path, settings("shop.duckdb") | files)
+    subprocess.run(["dbt", "compile"], cwd=tmp_path, check=True, capture_output=True)
+    write(tmp_path, {"macros/rate.sql": files["macros/rate.sql"].replace("3", "4")})
+
+    report = run_json(tmp_path, "gate", "--base-manifest", "target/manifest.json", expect=1)
+
+    assert [found["summary"] for found in report["regressions"]] == ["fees.fee is redefined"]

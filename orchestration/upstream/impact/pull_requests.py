@@ -60,11 +60,8 @@ class PullRequest:
         changed = sorted({*self._comparison.edited, *self._comparison.created, *self._comparison.removed})
         urns = list(dict.fromkeys(found.urn for found in regressions))
         catalogued = [urn for urn in urns if urn in self._assets.catalogued]
-        notes = []
-        if catalogued != urns:
-            notes.append(
-                "The catalog lacks a changed model, so only its dbt models and exposures were followed."
-            )
+        lacks = "The catalog lacks a changed model, so only its dbt models and exposures were followed."
+        gaps = [lacks] if catalogued != urns else []
         return Assessment(
             subject,
             digest([self._identity(key) for key in changed]),
@@ -72,15 +69,22 @@ class PullRequest:
             catalogued,
             regressions,
             hits,
-            notes=notes,
+            gaps,
         )
 
     def _identity(self, key: str) -> object:
-        sides = (self._comparison.base, self._comparison.candidate)
-        nodes = [(side.graph.nodes.get(key), side.seeds.get(key)) for side in sides]
+        comparison = self._comparison
         return [
-            node and (key, node.raw_sql, self._comparison.code(node), node.config, seed)
-            for node, seed in nodes
+            (node := side.graph.nodes.get(key))
+            and (
+                key,
+                node.raw_sql,
+                comparison.code(node),
+                node.config,
+                side.seeds.get(key),
+                comparison.uncompiled(side, node),
+            )
+            for side in (comparison.base, comparison.candidate)
         ]
 
     def _spread(self, edit: Edit) -> Spread:

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 from upstream.ports.dbt import Graph, Node
 from upstream.sql.facts import ANY, ROWS, Column, ModelLineage
-from upstream.sql.jinja import conditional_sql
+from upstream.sql.jinja import Definitions, drawn_on, uncompiled_code
 from upstream.sql.lineage import Lineage, Schemas
 from upstream.sql.models import query_of
 from upstream.sql.parsing import UnreadableSql, dialect_of, normalized, without_layout
@@ -18,11 +19,15 @@ UNNAMED = "<unnamed>"
 ORDER = "<order>"
 """The order of a table's columns, which a union of `select *` depends on."""
 
+_HOOKS = ("pre-hook", "post-hook", "sql_header")
 _CONFIG_THAT_SHAPES_DATA = (
     *("unique_key", "incremental_strategy", "incremental_predicates", "on_schema_change", "event_time"),
     *("merge_update_columns", "merge_exclude_columns", "begin", "lookback", "batch_size"),
     *("strategy", "updated_at", "check_cols", "hard_deletes", "invalidate_hard_deletes"),
-    *("pre-hook", "post-hook", "sql_header", "delimiter", "location"),
+    *(*_HOOKS, "delimiter", "location"),
+)
+_RUN_BY_DBT_ITSELF = re.compile(
+    r"on-run-|generate_(database|schema|alias)_name|materialization_|get_incremental_|is_incremental$"
 )
 
 
@@ -37,6 +42,16 @@ class Seed:
 class Revision:
     graph: Graph
     seeds: Mapping[str, Seed] = field(default_factory=dict)
+    settings: Definitions = field(default_factory=dict)
+    """The project's variables and run hooks."""
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        """A macro and a variable may share a name."""
+        macros = self.graph.macros
+        return {
+            name: macros.get(name, "") + self.settings.get(name, "") for name in {*macros, *self.settings}
+        }
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,7 @@ class Comparison:
         self.base, self.candidate, self.schemas = base, candidate, schemas
         self.dialect = dialect_of(candidate.graph.adapter)
         old, new = base.graph.nodes, candidate.graph.nodes
+        self._has_same_definitions = base.definitions == candidate.definitions
         self.removed = sorted(old.keys() - new.keys())
         self.created = sorted(new.keys() - old.keys())
         self.edited = {key for key in old.keys() & new.keys() if self._is_edited(old[key], new[key])}
@@ -90,29 +106,31 @@ class Comparison:
         found = [key for key in _CONFIG_THAT_SHAPES_DATA if self._config(old, key) != self._config(new, key)]
         if (old.materialized == "incremental") != (new.materialized == "incremental"):
             found.append("materialized")
-        if self._branches(old) != self._branches(new):
-            found.append("conditional SQL")
+        if self.uncompiled(self.base, old) != self.uncompiled(self.candidate, new):
+            found.append("conditional SQL or what it and its hooks use")
         if new.kind == "source" and old.relation[1:] != new.relation[1:]:
             found.append("table")
         return found
 
-    def _config(self, node: Node, key: str) -> str:
-        value = node.config.get(key) or ""
-        parts = (
-            [part["sql"] if isinstance(part, dict) else part for part in value] if "hook" in key else [value]
-        )
-        return without_layout(" ".join(map(str, parts)), self.dialect)
+    def uncompiled(self, side: Revision, node: Node) -> list[str]:
+        hooks = (_setting(node, key) for key in _HOOKS)
+        return self._plain(uncompiled_code(node, hooks, side.definitions))
 
-    def _branches(self, node: Node) -> list[str]:
-        return [
-            without_layout(re.sub(r"[{}%]", " \\g<0> ", sql), self.dialect) for sql in conditional_sql(node)
-        ]
+    def around_models(self, side: Revision) -> list[str]:
+        """The code that no model calls and that bears on all: run hooks, naming and materializations."""
+        return self._plain(drawn_on(filter(_RUN_BY_DBT_ITSELF.match, side.definitions), side.definitions))
+
+    def _config(self, node: Node, key: str) -> str:
+        return without_layout(_setting(node, key), self.dialect)
+
+    def _plain(self, texts: Iterable[str]) -> list[str]:
+        return [without_layout(re.sub(r"[{}%]", " \\g<0> ", text), self.dialect) for text in texts if text]
 
     def _is_edited(self, old: Node, new: Node) -> bool:
         if self.base.seeds.get(old.unique_id) != self.candidate.seeds.get(new.unique_id):
             return True
         if old == new:
-            return False
+            return not self._has_same_definitions and bool(self.unseen_edits(new.unique_id))
         same_settings = (old.config, old.relation, declared_types(old)) == (
             new.config,
             new.relation,
@@ -184,6 +202,12 @@ class Comparison:
             rows=old.rows_digest != new.rows_digest,
             problems=tuple(sorted(new.problems - old.problems)),
         )
+
+
+def _setting(node: Node, key: str) -> str:
+    value = node.config.get(key) or ""
+    parts = [part["sql"] if isinstance(part, dict) else part for part in value] if "hook" in key else [value]
+    return " ".join(map(str, parts))
 
 
 def declared_types(node: Node) -> dict[str, str]:

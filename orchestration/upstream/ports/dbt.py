@@ -86,6 +86,8 @@ class Graph:
     exposures: dict[str, Exposure] = field(default_factory=dict)
     results: dict[str, RunResult] = field(default_factory=dict)
     """From the last build, run or test."""
+    macros: dict[str, str] = field(default_factory=dict)
+    """The code of the project's own macros, by name."""
 
 
 @dataclass(frozen=True)

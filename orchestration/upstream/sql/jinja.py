@@ -1,22 +1,69 @@
 """The parts of a model that one compilation may leave out."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping
 
 from upstream.ports.dbt import Node
 
 _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
-_IF = re.compile(r"\{%[-+]?\s*(if|endif)\b([^%]*(?:%(?!\})[^%]*)*)%\}")
-_VARIES_BY_RUN = re.compile(r"\b(is_incremental|target|env_var|flags)\b")
+_IF = re.compile(r"\{%[-+]?\s*(if|elif|endif)\b([^%]*(?:%(?!\})[^%]*)*)%\}")
+_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_SET = re.compile(r"\{%[-+]?\s*set\s+(\w+)\s*(?:[=,].*?%\}|[-+]?%\}.*?endset\s*[-+]?%\})", re.DOTALL)
+_INCREMENTAL = "is_incremental"
+_VARIES_BY_RUN = {_INCREMENTAL, "target", "env_var", "flags"}
+
+Definitions = Mapping[str, str]
+"""The text of a project's macros and variables, by name."""
 
 
-def conditional_sql(node: Node) -> list[str]:
+def conditional_sql(node: Node, varying: Collection[str] = ()) -> list[str]:
     """Each `{% if %}` block that depends on where or how dbt runs, such as `is_incremental()`."""
     code = _COMMENT.sub("", node.raw_sql or "")
     blocks: list[str] = []
-    opened: list[re.Match[str]] = []
+    opened: list[list[re.Match[str]]] = []
     for tag in _IF.finditer(code):
         if tag[1] == "if":
-            opened.append(tag)
-        elif opened and _VARIES_BY_RUN.search((start := opened.pop())[2]):
-            blocks.append(f"{start[2].rstrip('-')} {code[start.end() : tag.start()]}")
+            opened.append([tag])
+        elif opened and tag[1] == "elif":
+            opened[-1].append(tag)
+        elif opened:
+            start, *_ = tests = opened.pop()
+            if _names(test[0] for test in tests) & {*_VARIES_BY_RUN, *varying}:
+                blocks.append(f"{start[2].rstrip('-')} {code[start.end() : tag.start()]}")
     return blocks
+
+
+def uncompiled_code(node: Node, hooks: Iterable[str], definitions: Definitions) -> list[str]:
+    """Its conditional SQL, and all that this and its hooks draw on: `{% set %}`, macros and variables."""
+    code = _COMMENT.sub("", node.raw_sql or "")
+    local: dict[str, str] = {}
+    for found in _SET.finditer(code):
+        local[found[1]] = local.get(found[1], "") + found[0]
+    known = {**definitions, **local}
+    asked = (name for name in _names([code]) & known.keys())
+    varying = {name for name in asked if _INCREMENTAL in _names(drawn_on([name], known))} | {_INCREMENTAL}
+    calls = [tag for tag in _TAG.findall(code) if tag.startswith("{{") and _names([tag]) & varying]
+    hidden = [*conditional_sql(node, varying), *calls]
+    # A block starts with its bare condition, whose names would otherwise be taken for SQL.
+    conditions = (tag[0] for tag in _IF.finditer(code) if _names([tag[0]]) & (_VARIES_BY_RUN | varying))
+    return [*hidden, *drawn_on(_names([*hidden, *conditions, *hooks]), known)]
+
+
+def called_by(node: Node, definitions: Definitions) -> list[str]:
+    return drawn_on(_names([node.raw_sql or ""]), definitions)
+
+
+def drawn_on(names: Iterable[str], definitions: Definitions) -> list[str]:
+    """The definitions of these names, and of all that those use."""
+    reached: dict[str, str] = {}
+    pending = set(names)
+    while pending:
+        if (name := pending.pop()) in definitions and name not in reached:
+            reached[name] = _COMMENT.sub("", definitions[name])
+            pending |= _names([reached[name]])
+    return [reached[name] for name in sorted(reached)]
+
+
+def _names(texts: Iterable[str]) -> set[str]:
+    """The words inside Jinja's tags."""
+    return {word for text in texts for tag in _TAG.findall(text) for word in re.findall(r"\w+", tag)}

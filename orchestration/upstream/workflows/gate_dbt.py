@@ -20,11 +20,12 @@ from upstream.estate import Estate
 from upstream.impact.decision import Assessment, Regression
 from upstream.impact.pull_requests import PullRequest
 from upstream.impact.revisions import Comparison, Revision
-from upstream.ports.dbt import Graph
+from upstream.ports.dbt import Graph, Node
 from upstream.ports.shadow import InvalidProject, NotIsolated, Shadow
 from upstream.ports.warehouse import Relation
 from upstream.serial import digest
 from upstream.spec.gate import Gate
+from upstream.sql.jinja import called_by
 from upstream.text import listing
 from upstream.workflows.gate_measure import measure_in
 from upstream.workspace import Workspace
@@ -161,12 +162,17 @@ def _completed(graph: Graph, after: Revision, manifest: Path, project: Path) -> 
     nodes, seeds = dict(graph.nodes), {}
     for key, old in graph.nodes.items():
         new = after.graph.nodes.get(key)
-        if new and old.raw_sql == new.raw_sql and (old.materialized == "incremental" or not old.compiled_sql):
+        is_incomparable = old.materialized == "incremental" or not old.compiled_sql
+        if new and is_incomparable and _source(old, graph) == _source(new, after.graph):
             nodes[key] = replace(old, compiled_sql=new.compiled_sql)
         if new and (seed := after.seeds.get(key)):
             is_same = matches_checksum(project / new.path, entries[key].get("checksum") or {})
             seeds[key] = seed if is_same else replace(seed, rows=_UNKNOWN_ROWS)
     return Revision(replace(graph, nodes=nodes), seeds, after.settings)
+
+
+def _source(node: Node, graph: Graph) -> list[str | None]:
+    return [node.raw_sql, *called_by(node, graph.macros)]
 
 
 def _schemas(shadow: Shadow, dbt: DbtProject, graph: Graph) -> dict[Relation, dict[str, str]]:

@@ -42,6 +42,11 @@ def graph_of(manifest: Json, settings: DbtSettings) -> Graph:
         },
         tests={key: _test(entry) for key, entry in entries.items() if entry["resource_type"] == "test"},
         exposures={key: _exposure(entry) for key, entry in (manifest.get("exposures") or {}).items()},
+        macros={
+            macro["name"]: macro["macro_sql"]
+            for macro in (manifest.get("macros") or {}).values()
+            if macro["package_name"] == manifest["metadata"].get("project_name")
+        },
     )
 
 
