@@ -17,6 +17,7 @@ from tests.gate.estates import (
     dataset,
     experiment,
     exported,
+    load,
 )
 from tests.support.cli import run, run_json
 from upstream import clock
@@ -70,6 +71,15 @@ def test_a_better_average_with_one_worse_task_is_blocked(estate):
 def test_the_decision_follows_the_worst_task(estate, baseline, candidate, more, decision):
     command = experiment(estate, baseline, candidate, **more)
     assert run_json(estate, *command, expect=int(decision != "proceed"))["decision"] == decision
+
+
+def test_a_chart_that_only_column_lineage_shows_is_impacted(estate):
+    chart = "urn:li:chart:(looker,trend)"
+    load(
+        estate, {chart: {"inputFields": {"fields": [{"schemaFieldUrn": f"urn:li:schemaField:({RANKER},x)"}]}}}
+    )
+    impacted = run_json(estate, *experiment(estate, [1], [0.5]), expect=1)["impacted"]
+    assert impacted[-1]["path"] == [POLICY, BENCHMARK, RANKER, chart]
 
 
 def test_the_release_scenario_ends_as_it_says(tmp_path):
@@ -236,3 +246,12 @@ def test_a_regression_in_the_showcase_orders_reaches_every_bi_tool(tmp_path, sha
 
 def test_half_a_character_in_a_name_is_bad_input(estate):
     assert "not valid JSON" in run(estate, *experiment(estate, [1], [0], asset="\ud800"), expect=2).stderr
+
+
+def test_a_decision_that_comes_back_is_recorded_again(estate):
+    for score, code, decision in ((0, 1, "blocked"), (1, 0, "proceed"), (0, 1, "blocked")):
+        report = run_json(estate, *experiment(estate, [1], [score]), expect=code)
+        approve(estate, report)
+        run(estate, "apply", report["plan"])
+        tags = exported(estate)[POLICY, "globalTags"]["tags"]
+        assert [each["tag"] for each in tags] == [f"urn:li:tag:upstream-gate-{decision}"]

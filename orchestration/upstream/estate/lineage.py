@@ -98,7 +98,7 @@ class Lineage:
                 sources = [(self._column(field), field) for field in link.upstreams]
                 for target in map(self._column, link.downstreams):
                     for source, field in sources:
-                        if source.urn != target.urn:
+                        if source.urn != target.urn and not self._estate.is_removed(target.urn):
                             yield ColumnEdge(source, target, link.transform, member.urn, field)
 
     def _column(self, urn: str) -> ColumnRef:

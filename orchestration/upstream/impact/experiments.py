@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from upstream.estate import Estate
 from upstream.impact.decision import MAX_SEVERITY, Assessment, Hit, Regression
 from upstream.impact.remediation import recheck
-from upstream.impact.walk import downstream
+from upstream.impact.walk import reached_by_any_lineage
 from upstream.serial import digest
 from upstream.spec.gate import Gate
 from upstream.text import count, listing
@@ -29,7 +29,7 @@ def assess_experiment(experiment: Experiment, estate: Estate, gate: Gate) -> Ass
     worst = max(regressions, key=lambda found: found.severity, default=None)
     hits, gaps = [], []
     if worst:
-        reached = list(downstream(estate.lineage, urn))
+        reached = reached_by_any_lineage(estate.lineage, urn)
         gaps = lineage_gaps(estate, urn, [reach.urn for reach in reached])
         because = f"in {estate.name_of(urn)}, {worst.summary}"
         if worst.severity >= gate.material_severity or not worst.measured:

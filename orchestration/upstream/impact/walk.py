@@ -64,6 +64,14 @@ def downstream(lineage: Lineage, urn: str, max_depth: int | None = None) -> Iter
     )
 
 
+def reached_by_any_lineage(lineage: Lineage, urn: str) -> list[Reach]:
+    """As `downstream`, and then what only column lineage shows, such as a chart that names no input."""
+    found = {reach.urn: reach for reach in downstream(lineage, urn)}
+    for reach in walk({lineage.node(urn): None}, column_step(lineage)):
+        found.setdefault(reach.urn, reach)
+    return list(found.values())
+
+
 def upstream(lineage: Lineage, urn: str, max_depth: int | None = None) -> Iterator[Reach]:
     return walk({lineage.node(urn): None}, lambda at: ((p, None) for p in lineage.parents(at.urn)), max_depth)
 
@@ -79,9 +87,11 @@ def column_step(lineage: Lineage) -> Step:
 
     def step(at: Reach) -> Iterator[tuple[str, frozenset[str] | None]]:
         used: dict[str, set[str]] = {}
-        for edge in lineage.column_children(at.urn) if at.columns is not None else ():
+        for edge in lineage.column_children(at.urn):
             reached = used.setdefault(edge.target.urn, set())
-            if at.columns is not None and edge.source.column in (*at.columns, ""):
+            if at.columns is None:
+                reached.add("")
+            elif edge.source.column in (*at.columns, ""):
                 reached.add(edge.target.column)
         for child, columns in used.items():
             if columns:

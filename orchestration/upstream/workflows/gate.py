@@ -17,7 +17,7 @@ from upstream.workflows.pull_requests import comment_on_pull_request
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
-FACETS = {Facet.NAMES, Facet.OWNERS, Facet.LINEAGE}
+FACETS = {Facet.NAMES, Facet.OWNERS, Facet.LINEAGE, Facet.COLUMN_LINEAGE}
 _METRICS_ASPECT = {"dataProcessInstance": "mlTrainingRunProperties", "mlModel": "mlModelProperties"}
 
 
@@ -55,7 +55,7 @@ def gate_pull_request(
     from upstream.workflows.gate_dbt import assess_pull_request  # sqlglot is slow to import.
 
     gate = _thresholds(workspace)
-    estate = snapshot(workspace, {*FACETS, Facet.COLUMN_LINEAGE})
+    estate = snapshot(workspace, FACETS)
     assessment = assess_pull_request(workspace, estate, gate, base_manifest or base or "HEAD", measure)
     return _conclude(workspace, estate, assessment)
 
