@@ -5,6 +5,7 @@ from upstream.changes.entries import Proposed, Receipt
 from upstream.changes.journal import Journal
 from upstream.changes.plan import Change, Plan
 from upstream.errors import BadInput
+from upstream.estate import Estate
 from upstream.incidents import casefiles
 from upstream.incidents.monitors.alerts import Alerts
 from upstream.response.cases import Case, Cases
@@ -25,9 +26,9 @@ RECENT_REPORTS = 200
 MIN_PREFIX = 4
 
 
-def read_handoff(workspace: Workspace, incident: str) -> Handoff:
-    """As `handoff`, but it proposes and writes nothing."""
-    return _assembled(workspace, find_case(workspace, incident))
+def read_handoff(workspace: Workspace, incident: str, estate: Estate | None = None) -> Handoff:
+    """As `handoff`, but it proposes and writes nothing. An `estate` at hand saves a scan."""
+    return _assembled(workspace, find_case(workspace, incident, estate))
 
 
 def handoff(workspace: Workspace, incident: str) -> Handoff:
@@ -59,7 +60,7 @@ def hand_off(workspace: Workspace, case: Case) -> Handoff:
     return view
 
 
-def find_case(workspace: Workspace, name: str) -> Case:
+def find_case(workspace: Workspace, name: str, estate: Estate | None = None) -> Case:
     """One that people were told about, or else one made up from an open alert or a stored investigation."""
     wanted, state = name.strip(), workspace.state
 
@@ -76,11 +77,14 @@ def find_case(workspace: Workspace, name: str) -> Case:
         return cases[0]
     for report in casefiles.recent(state, RECENT_REPORTS):
         if is_named(report.id, report.incident):
-            return Surroundings(workspace).case_for_report(report)
+            return Surroundings(workspace, estate).case_for_report(report)
     for alert in reversed(Alerts(state).open()):
         if is_named(alert.id, alert.incident):
-            return Surroundings(workspace).case_for_alert(alert)
-    raise BadInput(f"There is no incident {name!r}. `upstream monitor` and `upstream incidents` list them.")
+            return Surroundings(workspace, estate).case_for_alert(alert)
+    raise BadInput(
+        f"There is no incident {name!r} on record. `upstream monitor` and `upstream incidents` list them. "
+        "For one that someone raised in DataHub, run `upstream investigate --incident URN` first."
+    )
 
 
 def receipts_of(workspace: Workspace, case: Case) -> list[Receipt]:
