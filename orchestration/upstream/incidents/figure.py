@@ -17,7 +17,7 @@ from upstream.incidents.series import Circumstances, Series, read_series
 from upstream.incidents.table import periods, same_clock
 from upstream.ports.dbt import Graph, Node
 from upstream.sql.compose import compose
-from upstream.sql.drafts import embedded
+from upstream.sql.drafts import embedded, emit_table
 from upstream.text import count
 
 SHOWN_PERIODS = 90
@@ -43,7 +43,7 @@ class Figure:
     ) -> tuple[Cube, str]:
         """The figure as a build would leave it with these nodes replaced. Nothing is written."""
         emitted = {
-            key: forensics.emit(sql) if graph.nodes[key].kind in ("source", "seed") else sql
+            key: emit_table(sql, forensics.warehouse) if graph.nodes[key].kind in ("source", "seed") else sql
             for key, sql in replacements.items()
         }
         shadow = embedded(compose(graph, self.node.unique_id, emitted), forensics.warehouse)

@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from upstream.sql.parsing import parse_query
 from upstream.sql.postgres.names import VERBATIM, Lookup, Names
-from upstream.sql.postgres.queries import reshape
+from upstream.sql.postgres.queries import keep_numbers_exact, reshape
 from upstream.sql.postgres.values import respell
 
-__all__ = ["to_postgres", "value_to_postgres", "verbatim"]
+__all__ = ["table_to_postgres", "to_postgres", "value_to_postgres", "verbatim"]
 
 
 def verbatim(sql: str) -> str:
@@ -24,15 +24,22 @@ def to_postgres(draft: str, lookup: Lookup, *, pretty: bool = False) -> str:
     return _rewritten(draft, lookup).sql("postgres", pretty=pretty, copy=False)
 
 
+def table_to_postgres(draft: str, lookup: Lookup) -> str:
+    """A query that a user's models will read in the place of a table."""
+    return _rewritten(draft, lookup, is_table=True).sql("postgres", copy=False)
+
+
 def value_to_postgres(value: str, table: str, lookup: Lookup) -> str:
     """An expression of a table's columns, laid out for people."""
     return _rewritten(f"select {value} from {table}", lookup).selects[0].sql("postgres", pretty=True)
 
 
-def _rewritten(draft: str, lookup: Lookup) -> exp.Query:
+def _rewritten(draft: str, lookup: Lookup, is_table: bool = False) -> exp.Query:
     query = parse_query(draft, "duckdb")
     names = Names(query, lookup)
     names.resolve(query)
+    if is_table:
+        keep_numbers_exact(query)
     reshape(query, names)
     respell(query)
     return query

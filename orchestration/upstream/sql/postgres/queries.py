@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from upstream.sql.parsing import UnreadableSql
-from upstream.sql.postgres.names import Names, typed, verbatim_text
+from upstream.sql.postgres.casts import DOUBLE
+from upstream.sql.postgres.names import Names, type_of, typed, verbatim_text
 
 _KEPT = "upstream_keep"
 
@@ -18,6 +19,28 @@ def reshape(query: exp.Expr, names: Names) -> None:
         source = clause.this
         if not source.alias and (isinstance(source, exp.Subquery) or verbatim_text(source.this) is not None):
             source.set("alias", exp.TableAlias(this=exp.to_identifier(f"rows_{number}")))
+
+
+def keep_numbers_exact(query: exp.Query) -> None:
+    """Drafts compute in doubles, which a model's `round(amount, 2)` or `amount % 2` would not take."""
+    for output in query.selects:
+        if (
+            isinstance(output, exp.Alias)
+            and type_of(output) not in (DOUBLE, "real")
+            and _is_double(output.this)
+        ):
+            output.set("this", exp.Cast(this=output.this, to=exp.DataType.build("decimal")))
+
+
+def _is_double(value: exp.Expr) -> bool:
+    if isinstance(value, exp.Case):
+        branches = [*(each.args["true"] for each in value.args["ifs"]), value.args.get("default")]
+        return any(map(_is_double, filter(None, branches)))
+    if isinstance(
+        value, exp.Add | exp.Sub | exp.Mul | exp.Neg | exp.Abs | exp.Paren | exp.Round | exp.Coalesce
+    ):
+        return any(map(_is_double, value.iter_expressions()))
+    return isinstance(value, exp.Div) or type_of(value) == DOUBLE
 
 
 def _spell_out_stars(select: exp.Select, names: Names) -> None:
