@@ -137,6 +137,25 @@ def test_a_persons_edit_wins_and_the_missed_projection_is_explained(box):
     assert pending(box.workspace) == []
 
 
+def test_an_edit_on_the_other_sibling_wins_too(box):
+    stored = table("child_0", "postgres")
+    box.siblings(CHILD, stored)
+    box.put(domain("ours"), domainProperties={"name": "Ours"})
+    facts = {"domains": {"domains": [domain("ours")]}, "datasetProperties": {"description": "Orders."}}
+    box.put(PARENT, schemaMetadata=schema({"id": "The key."}), **facts)
+    link = (urns.field(PARENT, "id"), urns.field(CHILD, "id"))
+    box.put(CHILD, upstreamLineage=reads(PARENT, columns=[link]), schemaMetadata=schema({"id": None}))
+    box.demand(require_description=True, require_domain=True, min_column_description_pct=100)
+    plan = box.plan()
+    box.put(
+        stored,
+        domains={"domains": [domain("theirs")]},
+        editableDatasetProperties={"description": "Mine."},
+        editableSchemaMetadata={"editableSchemaFieldInfo": [{"fieldPath": "ID", "description": "Mine."}]},
+    )
+    assert outcomes(box.carry_out(plan)) == ["conflict"] * 3
+
+
 def test_undo_spares_text_that_a_person_rewrote_and_leaves_no_empty_edit(box):
     box.put(PARENT, schemaMetadata=schema({"a": "First.", "b": "Second."}))
     links = [(urns.field(PARENT, name), urns.field(CHILD, name)) for name in "ab"]

@@ -9,7 +9,7 @@ from upstream.changes.entries import LANDED, Intent, Outcome, Receipt
 from upstream.changes.logbook import Logbook
 from upstream.changes.plan import Change
 from upstream.changes.recovery import fate
-from upstream.changes.slots import SLOTS, verdict
+from upstream.changes.slots import SLOTS
 from upstream.changes.staging import RUN_EVENT, Staging, keys_of, read_slots
 from upstream.errors import ServiceFailed, WriteRejected
 from upstream.ports.catalog import MAX_WRITES, Catalog, Event, VersionClash
@@ -84,7 +84,7 @@ class CatalogWriter:
         """Gives receipts for what needs no write, and commits an intent for the rest, which it returns."""
         receipts, intents, staged = [], [], []
         for change in batch:
-            if found := verdict(change, fresh.aspects(change)):
+            if found := fresh.verdict(change):
                 receipts.append((change, self._receipt(change, fresh, *found)))
             elif versions := fresh.stage(change):
                 staged.append(change)

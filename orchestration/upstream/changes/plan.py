@@ -45,6 +45,8 @@ class Slot(Part):
     target: str
     """The urn of the entity that holds the slot, or an address in another system."""
     key: str = ""
+    siblings: tuple[str, ...] = ()
+    """The other entities of the asset. DataHub shows one value for them all, so ours could mask theirs."""
 
 
 class Evidence(Part):

@@ -3,7 +3,7 @@
 Simulation and the writer both go through these, so a preview cannot disagree with the write.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from upstream import urns
@@ -46,6 +46,10 @@ class SlotType:
     def overtaken(self, change: Change, aspects: Aspects) -> tuple[Outcome, str] | None:
         """Why an empty slot should stay empty: someone did the same job beside it."""
         return None
+
+    def would_mask(self, change: Change, sibling: Aspects) -> bool:
+        """Whether a sibling has a value of its own, which readers would no longer see."""
+        return self.overtaken(change, sibling) is not None
 
 
 class ListEntry(SlotType):
@@ -199,6 +203,12 @@ class ColumnDescription(ListEntry):
             return "conflict", "The source now describes the column, and an edit would mask that."
         return None
 
+    def would_mask(self, change: Change, sibling: Aspects) -> bool:
+        entries = [*self.entries(sibling), *(sibling.get("schemaMetadata", {}).get("fields") or ())]
+        return any(
+            (entry.get("description") or "").strip() for entry in entries if self.is_slot(change, entry)
+        )
+
 
 class EntityFields(SlotType):
     """An entity of our own, such as an assertion or an incident. Values are aspects by name.
@@ -267,7 +277,7 @@ SLOTS: dict[str, SlotType] = {
 }
 
 
-def verdict(change: Change, aspects: Aspects) -> tuple[Outcome, str] | None:
+def verdict(change: Change, aspects: Aspects, siblings: Iterable[Aspects] = ()) -> tuple[Outcome, str] | None:
     """Why a change is not to be written, given what is there now. None means write it."""
     slot = SLOTS[change.slot.type]
     current = slot.read(change, aspects)
@@ -275,7 +285,11 @@ def verdict(change: Change, aspects: Aspects) -> tuple[Outcome, str] | None:
         return "already_satisfied", "It was already so, and is not Upstream's to undo."
     if not holds(current, change.before):
         return "conflict", "Someone changed it after the plan was made, and their edit stands."
-    return slot.overtaken(change, aspects) if current is None else None
+    if current is not None:
+        return None
+    if any(slot.would_mask(change, sibling) for sibling in siblings):
+        return "conflict", "Someone has set this on a sibling, and their edit stands."
+    return slot.overtaken(change, aspects)
 
 
 def holds(current: Any, expected: Any) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from upstream import clock
+from upstream.changes.entries import Outcome
 from upstream.changes.plan import CATALOG, Change
 from upstream.changes.slots import SLOTS, Aspects, Stamp, verdict
 from upstream.ports.catalog import ABSENT, AspectKey, Catalog, Stored, Write
@@ -14,7 +15,10 @@ RUN_EVENT = "assertionRunEvent"
 
 def keys_of(changes: Iterable[Change]) -> list[AspectKey]:
     keys = (
-        (change.slot.target, name) for change in changes for name in SLOTS[change.slot.type].aspects(change)
+        (urn, name)
+        for change in changes
+        for name in SLOTS[change.slot.type].aspects(change)
+        for urn in (change.slot.target, *change.slot.siblings)
     )
     return list(dict.fromkeys(keys))
 
@@ -33,6 +37,9 @@ class Staging:
 
     def aspects(self, change: Change) -> Aspects:
         return self._aspects[change.slot.target]
+
+    def verdict(self, change: Change) -> tuple[Outcome, str] | None:
+        return verdict(change, self.aspects(change), (self._aspects[urn] for urn in change.slot.siblings))
 
     def version(self, urn: str, aspect: str) -> int:
         found = self.stored.get((urn, aspect))
@@ -58,7 +65,7 @@ def preview(changes: Sequence[Change], stored: dict[AspectKey, Stored]) -> dict[
     results: dict[AspectKey, Json] = {}
     blocked: set[str] = set()
     for change in in_catalog(changes):
-        outcome, _ = verdict(change, staging.aspects(change)) or ("written", "")
+        outcome, _ = staging.verdict(change) or ("written", "")
         if change.condition or outcome == "conflict" or blocked.intersection(change.needs):
             blocked.add(change.id)
             continue

@@ -7,7 +7,6 @@ from upstream import urns
 from upstream.changes.entries import Receipt
 from upstream.changes.history import History
 from upstream.changes.plan import CATALOG, Change, Evidence, Leftover, Plan, change
-from upstream.changes.slots import verdict
 from upstream.changes.staging import Staging
 
 _ACTIVE = {"incidentInfo": {"status": {"state": "ACTIVE"}}}
@@ -58,7 +57,7 @@ def _obstacle(
         return f"It is not known whether Upstream wrote this. Run `upstream settle {receipt.plan} {done.id}`."
     if not done.reversible:
         return "This cannot be undone."
-    if done.slot.system == CATALOG and (found := verdict(opposite, fresh.aspects(done))):
+    if done.slot.system == CATALOG and (found := fresh.verdict(opposite)):
         return (
             "This is already gone." if found[0] == "already_satisfied" else "Someone has edited this since."
         )

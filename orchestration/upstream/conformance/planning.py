@@ -11,7 +11,7 @@ from upstream.conformance.fixes import FROM_DATA, FROM_METADATA, JUDGEMENTS, Fix
 from upstream.conformance.fixes.assertions import require_data
 from upstream.conformance.forecast import simulate
 from upstream.conformance.scoring import Result, Scorecard
-from upstream.estate import Facet
+from upstream.estate import Asset, Facet
 from upstream.impact.priority import Priorities, total
 from upstream.ports.catalog import AspectKey, Stored
 from upstream.ports.warehouse import QueryFailed
@@ -147,7 +147,7 @@ class Planner:
         except QueryFailed as error:
             self._leave(result, name, f"Its data could not be read: {error}")
         else:
-            return changes
+            return [_watching_siblings(change, result.asset) for change in changes]
         return []
 
     def _fits(self, result: Result, name: str, changes: list[Change]) -> bool:
@@ -169,3 +169,10 @@ class Planner:
         self._proposal.left_for_people.append(
             Leftover(urn=asset.urn, name=asset.label, requirement=name, reason=reason)
         )
+
+
+def _watching_siblings(change: Change, asset: Asset) -> Change:
+    if change.slot.type not in ("domain", "description", "column_description") or len(asset.members) == 1:
+        return change
+    others = tuple(member.urn for member in asset.members if member.urn != change.slot.target)
+    return change.model_copy(update={"slot": change.slot.model_copy(update={"siblings": others})})

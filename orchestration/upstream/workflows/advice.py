@@ -108,5 +108,5 @@ def _reworded(workspace: Workspace, adviser: Adviser, estate: Estate, change: Ch
     text = f"{markdown(' '.join(sentences))}\n\n{body}{note}"
     summary = f"Describe {asset.label} with a draft that {adviser.name} helped to word."
     return set_description(change.urn, text, summary, change.evidence).model_copy(
-        update={"price": change.price}
+        update={"price": change.price, "slot": change.slot}
     )
