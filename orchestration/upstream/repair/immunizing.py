@@ -7,6 +7,8 @@ from upstream.changes.catalog_changes import add_assertion, add_to_contract, own
 from upstream.changes.plan import Change, Evidence
 from upstream.conformance.expectations import HAS_COLUMNS, Expectation, assertion_info, expectation_of
 from upstream.estate import Asset
+from upstream.incidents.forensics import table_name
+from upstream.ports.dbt import Node
 from upstream.repair.corrections import CORRECTED, Correction, Suspect
 from upstream.repair.guards import Rule
 from upstream.serial import Json, digest
@@ -16,7 +18,7 @@ QUERY = "upstream.unexpected_rows"
 """The custom property of an assertion that holds while this query has no rows."""
 
 
-def assertion(asset: Asset, rule: Rule, evidence: Sequence[Evidence]) -> Change:
+def assertion(asset: Asset, node: Node, rule: Rule, evidence: Sequence[Evidence]) -> Change:
     if expectation := rule.expectation:
         field = expectation.column and urns.field(asset.urn, expectation.column)
         info = assertion_info(expectation, asset.urn, field)
@@ -28,12 +30,16 @@ def assertion(asset: Asset, rule: Rule, evidence: Sequence[Evidence]) -> Change:
             "operator": "EQUAL_TO",
             "parameters": {"value": {"value": "0", "type": "NUMBER"}},
         }
+        # Great Expectations fills in `{batch}` with `str.format`.
+        template = (
+            rule.sql.replace("{", "{{").replace("}", "}}").replace(table_name(node.relation), "{batch}")
+        )
         description = f"Checks that {rule.claim}."
         info = {
             "type": "SQL",
             "description": description,
             "sqlAssertion": clause,
-            "customProperties": {QUERY: rule.sql},
+            "customProperties": {QUERY: template},
         }
     urn = own_urn("assertion", asset.urn, "guard", digest(info))
     return add_assertion(asset.urn, urn, info, [], f"Assert of {asset.label} that {rule.claim}.", evidence)
@@ -50,7 +56,7 @@ def source_contract(
     else:
         columns = {"column_set": list(suspect.schemas[suspect.node.relation]), "exact_match": False}
         rule = Rule(str(expectation := Expectation(HAS_COLUMNS, columns)), "", expectation)
-    asserted = assertion(asset, rule, evidence)
+    asserted = assertion(asset, suspect.node, rule, evidence)
     existing = min((contract.urn for contract in asset.contracts), default=None)
     summary = f"Add that to the contract of {asset.label}."
     return [asserted, add_to_contract(asset.urn, existing, "dataQuality", asserted, summary, evidence)]
@@ -61,10 +67,8 @@ def suite(name: str, infos: Iterable[Json]) -> Json:
     expectations = []
     for info in infos:
         if query := (info.get("customProperties") or {}).get(QUERY):
-            # Great Expectations fills in `{batch}` with `str.format`.
-            escaped = query.replace("{", "{{").replace("}", "}}")
             expectations.append(
-                {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": escaped}}
+                {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": query}}
             )
         elif expectation := expectation_of(info):
             expectations.append({"type": expectation.type, "kwargs": expectation.kwargs})

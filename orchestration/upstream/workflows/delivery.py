@@ -104,7 +104,7 @@ def _guards(
 ) -> list[Change]:
     changes = []
     if trial.guard and (guarded := estate.asset(trial.guard.model.urn)):
-        changes.append(immunizing.assertion(guarded, trial.guard.rule, evidence))
+        changes.append(immunizing.assertion(guarded, trial.guard.model, trial.guard.rule, evidence))
     if correction:
         changes += immunizing.source_contract(source, trial.suspect, correction, evidence)
     return changes

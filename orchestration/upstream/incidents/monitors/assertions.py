@@ -44,7 +44,7 @@ class _Probe(NamedTuple):
 def is_ours_to_evaluate(assertion: Assertion) -> bool:
     """dbt and other tools evaluate their own, and report the results themselves."""
     info = assertion.info
-    is_external = (info.get("source") or {}).get("type") == "EXTERNAL"
+    is_external = (info.get("source") or {}).get("type") == "EXTERNAL" and not assertion.by_upstream
     return bool(expectation_of(info)) or (not is_external and any(info.get(s) for s in _NATIVE_SHAPES))
 
 

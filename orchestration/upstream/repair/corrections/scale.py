@@ -158,5 +158,5 @@ def _strays(suspect: Suspect, rows: str) -> str | None:
     if earlier is None or earlier.rows < MIN_HEALTHY:
         return None
     margin = max(3, math.sqrt(max(factor, 1 / factor)))
-    bounds = f"{earlier.least / margin!r} and {earlier.most * margin!r}"
+    bounds = f"{earlier.least / margin:.3g} and {earlier.most * margin:.3g}"
     return f"select * from {CORRECTED} where {value} <> 0 and abs({value}) not between {bounds}"
