@@ -81,8 +81,10 @@ class Cassette:
             recording = Recording.model_validate_json(read_text(self.path, max_bytes=MAX_BYTES))
         except BadInput as error:
             raise ModelFailed(str(error).removesuffix(".")) from None
-        except ValidationError:
-            raise ModelFailed(f"{self.path} is not a cassette; restore it, or name another file") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            why = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+            raise ModelFailed(f"{self.path} is not a cassette ({why}); restore it, or name another") from None
         if (recording.provider, recording.model) != (self.provider, self.model):
             raise ModelFailed(
                 f"{self.path.name} records {recording.model}, not {self.model}; name another file"
