@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.new_database()
