@@ -13,6 +13,7 @@ MIN_STRENGTH = 12.0
 """A log-likelihood ratio. Chance gives this about once in a million tries."""
 MIN_STRENGTH_FROM_NONE = 7.0
 """Where a profile shows that there never was such a row."""
+ROWS_FOR_A_RULE = 80
 MIN_PERIODS_BEFORE = 4
 LONGEST_EPISODE = 21
 """Of a fault that has ended, in periods. One that goes on may be of any length."""
@@ -126,7 +127,9 @@ def _since_profile(table: Table, stat: str, of: Sequence[str], any_is_many: bool
             inside = hits.sum() - old_hits.sum(), max(added, hits.sum() - old_hits.sum())
             inside = inside if not usual else (hits.sum(), rows.sum())
         score = float(strength(*(np.array([value]) for value in (*inside, smoothed)))[0])
-        is_first = not usual and (any_is_many or rewritten or score >= MIN_STRENGTH_FROM_NONE)
+        # A sparse table's new rows are too few for any score, but a good part of them can still break a rule.
+        is_plain = scope == WHOLE and old_rows.sum() >= ROWS_FOR_A_RULE and inside[0] >= inside[1] / 4
+        is_first = not usual and (any_is_many or rewritten or is_plain or score >= MIN_STRENGTH_FROM_NONE)
         if is_first or score >= MIN_STRENGTH:
             yield Surge(scope, span, *inside, usual, score, bool(rewritten))
 

@@ -19,6 +19,8 @@ from upstream.incidents.table import Span, Table
 from upstream.text import listing
 
 MIN_PERIODS_WITHOUT = 7
+MIN_LOSS = 5
+"""In rows. A forecast for a sparse table is off by fewer all the time."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -34,7 +36,7 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
         s for cube in filter(None, (table.now, then)) for s in cube.cohorts(column) if s.value is not None
     }
     new = sorted(scope for scope in values if _is_new(scene, table, scope))
-    if not new or not (old := sorted(values - set(new))):
+    if not new or _are_known_to_a_parent(table, column, new) or not (old := sorted(values - set(new))):
         return None
     gained = {scope: table.now.total("rows", scope) for scope in new}
     span = Span.around(np.sum([table.now.get("rows", scope) for scope in new], axis=0) > 0)
@@ -43,10 +45,12 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
     respelt = all(_plain(scope) == _plain(donor) for scope, donor in mapping.items())
     donors = set(mapping.values())
     remaining = sum(span.sum(table.now.get("rows", donor)) for donor in donors)
-    replaced = remaining <= 0.1 * sum(gained.values()) and sum(lost[d] for d in donors) >= 5
+    replaced = remaining <= 0.1 * sum(gained.values()) and sum(lost[d] for d in donors) >= MIN_LOSS
     rewritten = bool(table.changed(column).any())
     loss = max(sum(lost.values()), sum(lost[donor] for donor in donors))
-    fed_by_the_old = loss >= max(0.5 * sum(gained.values()), 0 if rewritten else 3 * math.sqrt(remaining))
+    fed_by_the_old = loss >= max(
+        0.5 * sum(gained.values()), 0 if rewritten else max(3 * math.sqrt(remaining), MIN_LOSS)
+    )
     # Without a profile, the newest rows may only be young: pending, where older ones are complete.
     if not respelt and not (fed_by_the_old and (then or replaced)):
         return None
@@ -66,6 +70,13 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
     invariant = invariant or scene.fails(table, column, "accepted_values")
     remedy = replacing(table, fixed, estimated=not (respelt or replaced))
     return Hypothesis(fault, remedy, invariant, [table.evidence])
+
+
+def _are_known_to_a_parent(table: Table, column: str, new: list[Scope]) -> bool:
+    """A key that finds its row, like a customer's on a first order, is new and not unknown."""
+    links = [link for link in table.layout.links if link.column == column and link.to_parent]
+    unmatched = (table.now.total(f"unmatched:{link.name}", scope) for link in links for scope in new)
+    return bool(links) and not any(unmatched)
 
 
 def _is_text(table: Table, column: str) -> bool:

@@ -44,7 +44,7 @@ def _surge_of_twins(table: Table, stat: str) -> Surge | None:
     """More rows make more chance twins, in proportion. Copies make far more than that."""
     found = surges(table, stat)
     whole = next((surge for surge in found if surge.scope == WHOLE), None)
-    if whole and whole.usual < CHANCE_TWINS and whole.share > max(8 * whole.usual, 0.04):
+    if whole and whole.usual < CHANCE_TWINS and whole.share > max(8 * whole.usual, 0.04) and whole.hits > 1:
         return narrowest(table, found)
     return None
 

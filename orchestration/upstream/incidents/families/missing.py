@@ -20,6 +20,8 @@ MIN_SURPRISE = 10.0
 """Minus the log of the chance of such a gap in a healthy table."""
 BEYOND_DOUBT = 25.0
 RECENT_PERIODS = 45
+MIN_DELETED = 5
+"""Fewer rows can empty a sparse table's days by chance, so only their orphans give them away."""
 
 
 class Gap(NamedTuple):
@@ -50,7 +52,7 @@ def _deleted(table: Table) -> Iterator[Gap]:
         emptied = (rows == 0) & (old > 0)
         if not table.now.has("rows", scope) and table.now.total("rows"):
             continue
-        if (lost := old[emptied].sum()) < max(0.8 * loss.sum(), 2):
+        if (lost := old[emptied].sum()) < max(0.8 * loss.sum(), MIN_DELETED):
             continue
         span = Span.around(emptied)
         # Thinning empties some days of a sparse table too, but leaves rows between them.
