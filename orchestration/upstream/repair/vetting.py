@@ -21,7 +21,7 @@ _SQL_COMMENT = re.compile(r"(?s)('[^']*')|--[^\n]*|/\*.*?\*/")
 _UNREPEATABLE = re.compile(
     r"(?i)\b(current_(?:date|time\w*|database|catalog|schema|setting|user)|localtime\w*|tablesample|using\s+sample"
     r"|(?:now|today|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp|getenv|nextval)(?=\s*\()"
-    r"|duckdb_\w+|information_schema|upstream_kept)\b"
+    r"|duckdb_\w+|information_schema|upstream_kept\w*|pg_catalog|session_user|(?:clock|statement)_timestamp)\b"
 )
 _TEST_KEYS = ("tests", "data_tests")
 _WRITING_KEYS = frozenset({"store_failures", "store_failures_as", "alias", "schema", "database"})
