@@ -89,7 +89,7 @@ class Trial:
             self.guard = find_guard(
                 self.suspect, self.privacy, self.ground.warehouse, nearest, expected, broken
             )
-        guard_path = self.guard and self._add_guard(self.guard)
+        guard_path = self._add_guard(self.guard) if self.guard else None
         self.progress("Building the patch")
         if (build := self._build(models)) is None:
             return

@@ -47,7 +47,7 @@ def plan_delivery(
         symptom=report.symptom.label,
         model=report.symptom.node or "",
         gauge=trial.gauge,
-        guard=trial.guard and trial.guard.rule.sql,
+        guard=trial.guard.rule.sql if trial.guard else None,
     )
     condition = check.until(clock.now() + timedelta(days=workspace.spec.repairs.wait_days))
     if asset:

@@ -31,7 +31,7 @@ class Extent:
         fault, details = suspect.fault, suspect.fault.details
         since = fault.since if details.time_column and not details.all_history else None
         until = fault.until + timedelta(1) if details.time_column and fault.until else None
-        start, end = (day and datetime.combine(day, time.min) for day in (since, until))
+        start, end = (datetime.combine(day, time.min) if day else None for day in (since, until))
         return cls(suspect, fault.cohort, start, end)
 
     def widenings(self) -> list[Self]:
@@ -44,13 +44,9 @@ class Extent:
         return "\nand ".join(filter(None, (self.in_cohort, self._in_time, *more))) or "true"
 
     def __str__(self) -> str:
-        start, end = (at and str(at).removesuffix(" 00:00:00") for at in (self.start, self.end))
-        parts = (
-            self.cohort and f" where {self.cohort.label}",
-            start and f" since {start}",
-            end and f" before {end}",
-        )
-        return "".join(filter(None, parts))
+        edges = (("since", self.start), ("before", self.end))
+        when = "".join(f" {word} {str(at).removesuffix(' 00:00:00')}" for word, at in edges if at)
+        return (f" where {self.cohort.label}" if self.cohort else "") + when
 
     @property
     def in_cohort(self) -> str:
@@ -69,7 +65,8 @@ class Extent:
     @property
     def _clock(self) -> str:
         details, nodes = self.suspect.fault.details, self.suspect.lineage.graph.nodes
-        column, holder = details.time_column or "", details.time_join and nodes[details.time_join.other]
+        column = details.time_column or ""
+        holder = nodes[details.time_join.other] if details.time_join else None
         native = self.suspect.type_of(column, holder)
         return name(column) if native in _PLAIN_TIMES else f"try_cast({name(column)} as timestamp)"
 
