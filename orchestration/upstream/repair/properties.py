@@ -82,7 +82,7 @@ class Properties:
         key, column = (node.unique_id, name.lower(), generic), _column(node, name)
         if column and key not in self._tests and all(_PLAIN_VALUE.fullmatch(str(value)) for value in values):
             self._tests.add(key)
-            declared = next(
+            declared: dict[str, Any] = next(
                 (each for each in entry.get("columns") or () if each.get("name") == column[1].name), {}
             )
             test = {generic: {"arguments": {"values": list(values)}}} if values else generic
