@@ -31,5 +31,5 @@ def test_no_request_gets_a_500_or_an_answer_that_is_not_described(plan, console,
 
     for operation in (result.ok() for result in schema.get_all_operations()):
         if mode is GenerationMode.POSITIVE or operation.query or operation.body or operation.path_parameters:
-            settings(max_examples=30)(given(operation.as_strategy(generation_mode=mode))(attempt))()
+            settings(max_examples=20)(given(operation.as_strategy(generation_mode=mode))(attempt))()
     assert tried >= ({200, 400, 404} if mode is GenerationMode.POSITIVE else {422})

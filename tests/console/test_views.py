@@ -47,6 +47,14 @@ def test_violations_are_filtered_ordered_and_paged_as_on_the_command_line(box):
     assert "--page 2" in run(box.folder, "violations").stdout
 
 
+def test_only_the_newest_plan_for_the_estate_waits_for_review(box, plan, console):
+    box.unowned_children(4)
+    newer = box.plan()
+    view = console.get("/api/plans", showing="to_review")
+    assert [each["id"] for each in view["plans"]] == [newer.id]
+    assert view["counts"] == {"all": 2, "to_review": 1, "under_way": 0, "past": 1}
+
+
 def test_each_empty_screen_says_what_fills_it(box):
     cures = {"/": "upstream sync", "/plans": "No plans yet", "/incidents": "your own words"}
     cures |= {"/impact": "upstream gate", "/ledger": "The ledger is empty", "/ledger/verification": "Intact"}

@@ -49,6 +49,7 @@ def as_json(view: object, status: int = 200, *, indent: bool = False) -> Respons
 
 def _desk(request: Request) -> Iterator[Desk]:
     live = console_of(request).live
+    live.pauses.note_request()
     with live.open() as workspace:
         yield Desk(request, live, workspace, live.record(workspace), live.pulse)
 

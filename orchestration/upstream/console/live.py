@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from upstream.changes.entries import Conclusion
+from upstream.console.pauses import Pauses
 from upstream.errors import ServiceFailed, UpstreamError
 from upstream.progress import Progress
 from upstream.workflows.views.estate import Survey, survey
@@ -46,6 +47,7 @@ class Live:
         self.pulse = 0
         """Rises whenever a screen changes without a line in the journal."""
         self.stopping = threading.Event()
+        self.pauses = Pauses()
         self._record, self._catching_up = Record(), threading.Lock()
         self._mark: object = None
         self._scored_at = 0.0
@@ -86,6 +88,7 @@ class Live:
                 yield
             finally:
                 self.stopping.set()
+                self.pauses.end()
 
     @contextmanager
     def working(self, workspace: Workspace, title: str) -> Iterator[None]:
@@ -108,6 +111,7 @@ class Live:
 
     def _watch(self) -> None:
         while not self.stopping.is_set():
+            self.pauses.sweep()
             is_wanted = self._wanted.wait(LOOK_SECONDS)
             with suppress(UpstreamError), self.open() as workspace:
                 if not self.stopping.is_set() and (is_wanted or self._mark != self._mark_of(workspace)):
@@ -117,7 +121,7 @@ class Live:
         self.is_scoring = True
         self._wanted.clear()
         try:
-            with self.open() as workspace:
+            with self.open() as workspace, self.pauses.surveying():
                 workspace.progress = progress
                 self._mark = self._mark_of(workspace)
                 self.survey, self.trouble = survey(workspace), None

@@ -83,7 +83,7 @@ def get_incident(desk: AtDesk, id: Id) -> incidents.IncidentView:
 @screen("/incidents/{id}/handoff", "handoff.html")
 def get_handoff(desk: AtDesk, id: Id) -> Handoff:
     """What the next responder needs. Reading it writes nothing."""
-    return read_handoff(desk.workspace, id)
+    return read_handoff(desk.workspace, id, desk.estate)
 
 
 @screen("/impact", "impact.html")

@@ -21,8 +21,8 @@ from upstream.workspace import Workspace
 class Surroundings:
     """The catalog is scanned once, and only when there is news."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, estate: Estate | None = None) -> None:
+        self._workspace, self._given = workspace, estate
 
     def case_for_alert(self, alert: Alert) -> Case:
         situation, destinations = self.placed(from_alert(alert))
@@ -64,7 +64,7 @@ class Surroundings:
 
     @cached_property
     def _estate(self) -> Estate:
-        return snapshot(self._workspace, {Facet.NAMES, Facet.OWNERS, Facet.LINEAGE})
+        return self._given or snapshot(self._workspace, {Facet.NAMES, Facet.OWNERS, Facet.LINEAGE})
 
     def _downstream(self, urn: str) -> list[str]:
         return [self._estate.name_of(each.urn) for each in downstream(self._estate.lineage, urn)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from upstream import urns
 from upstream.changes.entries import Conclusion, Difference
@@ -26,7 +26,7 @@ from upstream.workflows.views.record import Record
 from upstream.workflows.views.values import DiffLine, patch_lines, value_diff
 from upstream.workspace import Workspace
 
-Showing = Literal["all", "to_review", "under_way", "done"]
+Showing = Literal["all", "to_review", "under_way", "past"]
 Alteration = Literal["none", "value", "target", "evidence", "resealed"]
 
 _GROUPS: dict[str, Showing] = {
@@ -100,14 +100,11 @@ class PlanView:
 
 
 def plans(record: Record, showing: Showing = "all", page: int = 1) -> PlansView:
-    every = _summaries(record)
-    groups = Counter(map(_group, every))
-    counts: dict[Showing, int] = {"all": len(every)}
-    counts |= {group: groups[group] for group in ("to_review", "under_way", "done")}
-    shown, paging = paged([each for each in every if showing in ("all", _group(each))], page, "plan")
+    groups = _grouped(record)
+    shown, paging = paged(groups[showing], page, "plan")
     first = "No plans yet. A plan proposes grounded fixes, and writes nothing until it is approved."
-    empty = f"No plan is {showing.replace('_', ' ').replace('to review', 'waiting for review')}."
-    return PlansView(showing, counts, shown, paging, None if shown else empty if every else first)
+    empty = None if shown else "No plan is at this stage." if groups["all"] else first
+    return PlansView(showing, {name: len(group) for name, group in groups.items()}, shown, paging, empty)
 
 
 def plan(workspace: Workspace, record: Record, name: str, page: int = 1, left_page: int = 1) -> PlanView:
@@ -193,21 +190,27 @@ def find_plan(workspace: Workspace, name: str) -> Plan:
 
 
 def to_review(record: Record) -> int:
-    return sum(_group(each) == "to_review" for each in _summaries(record))
+    return len(_grouped(record)["to_review"])
 
 
-def _summaries(record: Record) -> list[PlanSummary]:
-    return [summary for id in reversed(record.histories) if (summary := record.summary(id))]
+def _grouped(record: Record) -> dict[Showing, list[PlanSummary]]:
+    """Newest first. Each night's plan for the whole estate overtakes those that nobody decided on."""
+    groups: dict[Showing, list[PlanSummary]] = {name: [] for name in get_args(Showing)}
+    has_newer = False
+    for summary in filter(None, map(record.summary, reversed(record.histories))):
+        group = _GROUPS.get(summary.status, "past") if summary.changes else "past"
+        if summary.purpose == "conformance" and summary.subject is None:
+            group = "past" if has_newer and group == "to_review" else group
+            has_newer = True
+        groups["all"].append(summary)
+        groups[group].append(summary)
+    return groups
 
 
 def _investigation(workspace: Workspace, plan: Plan) -> str | None:
     if plan.purpose == "repair" and (repair := workspace.state.get(REPAIRS, plan.subject or "")):
         return str(repair["investigation"])
     return plan.subject if plan.purpose == "incident" else None
-
-
-def _group(summary: PlanSummary) -> Showing:
-    return _GROUPS.get(summary.status, "done") if summary.changes else "done"
 
 
 def _is_open(change: str, history: History) -> bool:
