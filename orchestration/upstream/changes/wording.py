@@ -57,8 +57,10 @@ def _change_markdown(change: Change) -> list[str]:
         "" if change.reversible else "**cannot be undone**",
     ]
     text = shown_text(change, structured=change.kind not in ("add_assertion", "add_contract"))
+    is_patch = change.slot.type == "branch"
+    diff = text if is_patch else "\n".join(f"+ {row}" for row in text.splitlines())
     return [
         " · ".join(filter(None, [f"`{change.id}` **{markdown(change.summary)}**", *notes])),
-        text and code_block("\n".join(f"+ {row}" for row in text.splitlines()), "diff"),
+        text and code_block(diff, "diff"),
         "\n".join(f"- {markdown(fact.statement)}" for fact in change.evidence),
     ]

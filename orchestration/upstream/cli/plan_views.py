@@ -66,7 +66,8 @@ def ruling_view(ruling: Ruling) -> RenderableType:
     return stack(
         decided,
         None if ruling.score_projected is None else line("Projected score: ", share(ruling.score_projected)),
-        f"Until {ruling.expires_at:%Y-%m-%d %H:%M} UTC, Dagster's sensor or `upstream apply {ruling.plan}` writes them.",
+        f"Until {ruling.expires_at:%Y-%m-%d %H:%M} UTC, "
+        f"Dagster's sensor or `upstream apply {ruling.plan}` writes them.",
     )
 
 
