@@ -22,7 +22,7 @@ def profile(server, database, name):
 
 
 def add_reader(server, role):
-    if not server.execute(f"select from pg_roles where rolname = '{role}'"):
+    if not server.execute(f"select 1 from pg_roles where rolname = '{role}'"):
         server.execute(f"create role {role} login; grant pg_read_all_data to {role}")
 
 

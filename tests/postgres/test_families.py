@@ -119,6 +119,13 @@ def test_a_real_change_gets_no_cause(clinic, name):
     assert not [each.result for each in report.evidence if each.result.startswith("failed")]
 
 
+def test_an_edit_to_a_model_is_found(clinic):
+    clinic.sync()
+    clinic.edit("stg_visits", "status = 'done'", "status = 'done' and route <> 'booked'")
+    cause = clinic.ask().cause
+    assert (cause.kind, cause.name) == ("sql_change", "stg_visits")
+
+
 def test_columns_with_capitals_are_found_and_corrected(clinic):
     clinic.db.execute("create table true_charges as from charges")
     clinic.db.execute('alter table charges rename fee to "Fee"; alter table charges rename payer to "Payer"')

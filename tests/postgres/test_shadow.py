@@ -26,9 +26,13 @@ FILES = {
     "macros/names.sql": "{% macro generate_schema_name(custom, node) %}{{ custom or 'analytics' }}{% endmacro %}",
     "models/orders.sql": "select 1 / 0 as never_built",
     "models/totals.sql": "{{ config(materialized='table', schema='finance', grants={'select': ['public']}, "
-    "post_hook='drop table analytics.orders') }} select sum(orders.amount) * 2 as total from {{ ref('orders') }}",
+    "post_hook='drop table analytics.orders') }} select sum(amount) * 2 as total from {{ ref('orders') }}",
     "models/namesake.sql": "{{ config(alias='totals', database='elsewhere') }} select * from {{ ref('totals') }}",
     "models/wiper.sql": "{{ config(materialized='table', sql_header='delete from analytics.orders;') }} select 1 as n",
+    "snapshots/history.sql": "{% snapshot history %}{{ config(target_schema='finance', unique_key='total', "
+    "strategy='check', check_cols='all') }} select * from {{ ref('totals') }}{% endsnapshot %}",
+    "models/units.yml": "unit_tests: [{name: doubles, model: totals, expect: {rows: [{total: 6}]}, "
+    "given: [{input: ref('orders'), rows: [{amount: 3}]}]}]",
     "tests/few.sql": "{{ config(store_failures=true) }} select * from {{ ref('totals') }} where total <> 200",
 }
 
@@ -57,10 +61,12 @@ def test_a_build_reads_the_live_tables_and_changes_none(dbt, postgres, database,
             "totals+",
             "wiper",
         )
-        assert {key.split(".")[2]: result.status for key, result in built.results.items()} == {
+        assert {key.split(".")[-1]: result.status for key, result in built.results.items()} == {
             "totals": "success",
             "namesake": "success",
             "few": "pass",
+            "doubles": "pass",
+            "history": "success",
             "wiper": "error",
         }, built.output
         assert "permission denied" in built.output
@@ -116,7 +122,6 @@ def test_no_build_is_made_unless_the_role_is_confined(dbt, postgres, database, g
 
 
 def test_the_sql_in_the_refusal_is_all_that_it_takes(dbt, postgres, database):
-    postgres.execute("drop schema upstream_shadow", database)
     dbt = DbtProject(dbt.root, dbt.work_dir, DbtSettings(shadow_role="New role"))
     with pytest.raises(NotIsolated) as refusal, open_shadow_to_build(dbt):
         pass
@@ -142,7 +147,7 @@ with open_shadow_to_build(DbtProject(root, root.parent / "work", DbtSettings(sha
 def test_a_killed_shadow_leaves_nothing_behind(dbt, postgres, database):
     assert subprocess.run([sys.executable, "-c", KILLED, dbt.root, dbt.settings.shadow_role]).returncode == -9
     deadline = time.monotonic() + 60
-    while postgres.execute("select from pg_tables where schemaname = 'upstream_shadow'", database):
+    while postgres.execute("select 1 from pg_tables where schemaname = 'upstream_shadow'", database):
         assert time.monotonic() < deadline
         time.sleep(0.2)
 
@@ -151,4 +156,4 @@ def test_what_a_dead_machine_left_is_gone_before_the_next_build(dbt, postgres, d
     left = "create view upstream_shadow.orders as select * from analytics.orders"
     postgres.execute(f"set role {dbt.settings.shadow_role}; {left}", database)
     with open_shadow_to_build(dbt):
-        assert not postgres.execute("select from pg_views where schemaname = 'upstream_shadow'", database)
+        assert not postgres.execute("select 1 from pg_views where schemaname = 'upstream_shadow'", database)

@@ -52,7 +52,10 @@ def require_confined(db: connection, login: Login) -> None:
             raise refusal(login, f"It can {listing(powers[:3])}. Revoke that, or use a new role.")
         cursor.execute(_HAS_SCRATCH, {"schema": SCHEMA})
         if not cursor.fetchall():
-            raise refusal(login, f"It has no schema {SCHEMA} to build in.")
+            raise NotIsolated(
+                f"{login.user} has no schema {SCHEMA} to build a shadow in. "
+                f"Run this in {login.database} as an administrator:\n{_scratch_sql(login)}"
+            )
 
 
 def refusal(login: Login, reason: str) -> NotIsolated:
@@ -62,6 +65,10 @@ def refusal(login: Login, reason: str) -> NotIsolated:
         f"is not shown to be one. {reason}\nTo make one, run this in {login.database} as an administrator:\n"
         f"  CREATE ROLE {role} LOGIN PASSWORD '…';\n"
         f"  GRANT pg_read_all_data TO {role};\n"
-        f"  CREATE SCHEMA {SCHEMA} AUTHORIZATION {role};\n"
+        f"{_scratch_sql(login)}\n"
         f"Put its password in {PASSWORD_VARIABLE}. Another name goes in connections.dbt.shadow_role."
     )
+
+
+def _scratch_sql(login: Login) -> str:
+    return f"  CREATE SCHEMA IF NOT EXISTS {SCHEMA};\n  GRANT ALL ON SCHEMA {SCHEMA} TO {quoted(login.user)};"

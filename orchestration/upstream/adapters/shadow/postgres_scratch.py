@@ -20,15 +20,15 @@ from upstream.adapters.warehouse.postgres_login import Login
 from upstream.errors import ServiceFailed
 
 SCHEMA = "upstream_shadow"
-HOLDER = "upstream scratch holder"
-"""The application name of the sessions that hold the schema, or wait for it."""
+BUILDER = "upstream shadow build"
+"""The application name of the sessions that write to it. A killed one may still be at work on the server."""
 WAIT_SECONDS = 600
 WORKER_ENDS_SECONDS = 1
 _LOCK = zlib.crc32(SCHEMA.encode())
 
 _END_BUILDS = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE usename = session_user AND datname = current_database() AND application_name <> %s
+    WHERE usename = session_user AND datname = current_database() AND application_name = %s
 """
 _OWN_OBJECTS = """
     SELECT o.type, o.identity FROM pg_shdepend d
@@ -41,7 +41,7 @@ _OWN_OBJECTS = """
 
 @contextmanager
 def scratch_schema(db: connection, login: Login) -> Iterator[None]:
-    """`db` was connected as `HOLDER`. The schema is held until it closes."""
+    """The schema is held until `db` closes."""
     _take(db)
     janitor = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
@@ -77,7 +77,7 @@ def _take(db: connection) -> None:
 
 def _empty(db: connection) -> None:
     with db.cursor() as cursor:
-        cursor.execute(_END_BUILDS, [HOLDER])
+        cursor.execute(_END_BUILDS, [BUILDER])
         cursor.execute(_OWN_OBJECTS, [SCHEMA])
         for kind, name in cursor.fetchall():
             cursor.execute(f"DROP {kind} IF EXISTS {name} CASCADE")
@@ -86,7 +86,7 @@ def _empty(db: connection) -> None:
 def _janitor() -> None:
     login = Login(**json.load(sys.stdin))  # The input ends when the shadow's process does.
     time.sleep(WORKER_ENDS_SECONDS)
-    with closing(login.connect(HOLDER)) as db:
+    with closing(login.connect()) as db:
         _take(db)
 
 

@@ -13,7 +13,7 @@ from upstream.adapters.dbt import DbtProject, load_graph
 from upstream.adapters.shadow.diff import quoted
 from upstream.adapters.shadow.folders import shadow_folder
 from upstream.adapters.shadow.postgres_role import PASSWORD_VARIABLE, refusal, require_confined
-from upstream.adapters.shadow.postgres_scratch import HOLDER, SCHEMA, scratch_schema
+from upstream.adapters.shadow.postgres_scratch import BUILDER, SCHEMA, scratch_schema
 from upstream.adapters.shadow.profile import PROFILE
 from upstream.adapters.shadow.project_copy import ProjectCopy
 from upstream.adapters.warehouse.postgres_login import Login
@@ -32,7 +32,7 @@ _FULL_NAME = re.compile(r'(?:"(?:[^"]|"")+"\.){2}"(?:[^"]|"")+"')
 def open_postgres_shadow(dbt: DbtProject) -> Iterator["PostgresShadow"]:
     login = Login.of(dbt.target).as_role(dbt.settings.shadow_role, PASSWORD_VARIABLE)
     try:
-        db = login.connect(HOLDER)
+        db = login.connect()
     except ServiceFailed as error:
         raise refusal(login, str(error)) from None
     try:
@@ -103,7 +103,7 @@ class PostgresShadow(ProjectCopy):
     def _store(self, query: str) -> Relation:
         """With the session's own time zone and other settings, as dbt would build it."""
         table = Relation(self._login.database, SCHEMA, f"upstream_kept_{next(self._kept)}")
-        with closing(self._login.connect()) as db, db.cursor() as cursor:
+        with closing(self._login.connect(BUILDER)) as db, db.cursor() as cursor:
             try:
                 cursor.execute(
                     f"create unlogged table {quoted(*table)} as {self.warehouse.redirected(query)}"
@@ -126,6 +126,7 @@ def _profile(dbt: DbtProject, login: Login) -> Json:
         "port": int(login.options.get("port", 5432)),
         "dbname": login.database,
         "user": login.user,
+        "application_name": BUILDER,
         "password": f"{{{{ env_var('{_SECRET}') }}}}" if login.password else "",
         "schema": str(dbt.target.get("schema")),
         "threads": int(dbt.target.get("threads") or 1),
