@@ -11,6 +11,8 @@ from upstream.adapters.dbt import DbtProject
 from upstream.adapters.dbt.profile import read_project
 from upstream.adapters.git import prefix_of
 from upstream.adapters.shadow import open_shadow_to_build, why_no_shadow_build
+from upstream.changes.entries import Finding
+from upstream.changes.journal import Journal
 from upstream.errors import BadInput
 from upstream.estate import Estate, Facet
 from upstream.files import read_text
@@ -94,6 +96,8 @@ def repair(
         if given is None and found.verdict != "verified":
             found = _with_a_models_patch(workspace, found, report, report.cause, builder or Builder())
     workspace.state.put(REPAIRS, found.id, found)
+    finding = Finding(work="repair", id=found.id, verdict=found.verdict, summary=found.summary)
+    Journal(workspace.state).append([finding])
     return found
 
 
