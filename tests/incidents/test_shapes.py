@@ -73,3 +73,11 @@ def test_with_no_profile_an_edit_is_blamed_from_git(clinic):
     report = clinic.ask()
     assert (blamed(report), report.cause.kind) == ("stg_visits", "sql_change")
     assert "git" in {each.kind for each in report.evidence}
+
+
+def test_a_few_rows_gone_with_their_children_are_no_lost_partition(clinic):
+    clinic.run(THINNED)
+    clinic.sync()
+    day = f"select visit_id from visits where seen_at::date = '{ONSET}'"
+    clinic.run(f"delete from charges where visit_id in ({day}); delete from visits where visit_id in ({day})")
+    assert clinic.ask().cause is None
