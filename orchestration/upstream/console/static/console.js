@@ -36,7 +36,11 @@ async function post(url, body) {
 async function busy(button, work) {
   if (button.ariaBusy === "true") return;
   button.ariaBusy = "true";
-  await work().catch((error) => toast("bad", "Not done", error.message));
+  await work().catch((error) => {
+    toast("bad", "Not done", error.message);
+    // The cure may be one of the form's optional fields.
+    button.form?.querySelector("details")?.setAttribute("open", "");
+  });
   button.ariaBusy = null;
 }
 
