@@ -13,13 +13,13 @@ from upstream.incidents.monitors.judging import judge, settled_day
 from upstream.incidents.monitors.readings import Reading, Readings
 from upstream.incidents.planning import Planner, is_source
 from upstream.incidents.privacy import Privacy
-from upstream.incidents.profiles import Measured, Schemas, subject_of
+from upstream.incidents.profiles import Measured, subject_of
 from upstream.incidents.survey import Subject, survey
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
 from upstream.spec.monitors import Monitors
-from upstream.sql.lineage import Lineage
+from upstream.sql.lineage import Lineage, Schemas
 
 REPLAN_AFTER = timedelta(days=30)
 HOLD = timedelta(days=3)
