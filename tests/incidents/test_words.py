@@ -30,3 +30,10 @@ def test_a_word_for_a_period_says_when_and_a_verb_finds_its_column(clinic):
     clinic.models["ledger"] = "table", sql
     clinic.build()
     assert meant(clinic, "Invoicing for this month is too high") == ("ledger", ["invoiced"])
+
+
+def test_a_qualified_figure_is_not_taken_for_the_plain_one(clinic):
+    clinic.models["fct_visits"] = "table", "select visit_id, billed as net_takings from {billed}"
+    clinic.models["fct_takings"] = "table", "select day, sum(billed) as takings from {billed} group by 1"
+    clinic.build()
+    assert meant(clinic, "Net takings are missing") == ("fct_visits", ["net_takings"])

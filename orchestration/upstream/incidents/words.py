@@ -34,6 +34,8 @@ class Candidate(NamedTuple):
     score: float
     node: Node
     column: str | None
+    words: frozenset[str] = frozenset()
+    """Those of the person's words that its names account for."""
 
     @property
     def label(self) -> str:
@@ -124,7 +126,8 @@ def _candidates(lineage: Lineage, node: Node, columns: Mapping[str, str], words:
         is_said = own and own <= said and type_family(native) != "time" and not own <= _PERIODS
         if hits and (is_spelt or is_said or (is_figure and not (own and own <= _PERIODS))):
             exact = 0.3 * (own <= said)
-            yield Candidate(for_node + (hits + exact) * (1 if is_figure or is_spelt else 0.4), node, name)
+            score = for_node + (hits + exact) * (1 if is_figure or is_spelt else 0.4)
+            yield Candidate(score, node, name, frozenset(said & (own | tokens(node.name))))
 
 
 def _is_spelt_out(name: str, words: str) -> bool:
@@ -152,6 +155,8 @@ def _choose(lineage: Lineage, candidates: Sequence[Candidate], asked: str) -> Ta
     """Near ties are fine if they are one figure at several stages. Otherwise the person has to say."""
     ranked = sorted(candidates, key=lambda c: (-c.score, c.node.name, c.column or ""))
     tied = [candidate for candidate in ranked if candidate.score > ranked[0].score - 0.15]
+    # "Net revenue" is not plain revenue, however prominent that is.
+    tied = [each for each in tied if not any(each.words and each.words < other.words for other in tied)]
     if len({candidate.node.unique_id for candidate in tied}) > 1:
         origins = [lineage.origins(Column(c.node.unique_id, c.column or ROWS)) for c in tied]
         if not all(candidate.column for candidate in tied) or not set.intersection(*origins):
