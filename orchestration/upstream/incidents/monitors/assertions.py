@@ -82,7 +82,10 @@ class Evaluator:
             [row] = self.forensics.ask(f"Assertions on {self.node.name}", sql)[0].rows
         except QueryFailed as error:
             for urn, probe in probes.items():
-                yield from self._ask({urn: probe}) if len(probes) > 1 else [(urn, "unknown", str(error))]
+                if len(probes) > 1:
+                    yield from self._ask({urn: probe})
+                else:
+                    yield urn, "unknown", str(error)
             return
         for (urn, probe), holds, shown in zip(probes.items(), row[:-1:2], row[1::2], strict=True):
             if holds is None:
