@@ -1,10 +1,11 @@
 import json
 import shutil
-import socket
 
 import pytest
 
 from tests.support.cli import run, run_json
+from tests.support.proxy import FaultyProxy
+from tests.support.server import serving
 from upstream import urns
 from upstream.ports.catalog import ABSENT, Write
 from upstream.workspace import Workspace
@@ -143,12 +144,11 @@ def test_what_vanished_is_soft_deleted_and_comes_back(shop):
     assert not any(found["status"]["removed"] for _, found in catalog_of(shop).scan("dataset", ["status"]))
 
 
-def test_a_remote_catalog_is_never_written_to(shop):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        answer = run_json(shop, "sync", "--catalog", f"http://127.0.0.1:{server.getsockname()[1]}")
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
+def test_a_remote_catalog_is_never_written_to(shop, tmp_path):
+    with serving(tmp_path / "remote") as url, FaultyProxy(url) as proxy:
+        answer = run_json(shop, "sync", "--catalog", proxy.url)
+    assert proxy.requests
+    assert not proxy.writes
     assert not answer["catalog_written"]
     assert any("Nothing was written there" in note for note in answer["notes"])
 

@@ -40,7 +40,8 @@ def check_writable(urn: str) -> None:
     if len(quote_plus(urn)) > MAX_URN_BYTES and entity_type.name != "schemaField":
         raise Invalid(f"{urn} is longer than {MAX_URN_BYTES} bytes when URL-encoded.")
     fields = model().aspects[entity_type.key_aspect]["fields"]
-    if len(urns.parts(urn)) != len(fields):
+    parts = urns.parts(urn)
+    if len(parts) != len(fields) or (entity_type.name == "dataset" and "," in parts[1]):
         raise Invalid(f"{urn} should have {len(fields)} parts. Percent-encode commas and brackets in a name.")
     if any(field["name"] == "origin" for field in fields):
         try:

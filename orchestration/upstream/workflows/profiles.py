@@ -27,7 +27,7 @@ def personal_columns(estate: Estate, graph: Graph) -> list[Column]:
     return [Column(key, name) for key, asset in assets.items() for name in asset.personal_columns]
 
 
-def _tagged_as_personal(workspace: Workspace, graph: Graph) -> list[Column]:
+def tagged_as_personal(workspace: Workspace, graph: Graph) -> list[Column]:
     try:
         return personal_columns(snapshot(workspace, (Facet.COLUMNS, Facet.TAGS, Facet.TERMS)), graph)
     except ServiceFailed:
@@ -40,7 +40,7 @@ def record_profiles(workspace: Workspace) -> Profiled:
     if workspace.dbt is None or (warehouse := workspace.warehouse) is None:
         return Profiled()
     graph = workspace.dbt.graph()
-    personal = _tagged_as_personal(workspace, graph)
+    personal = tagged_as_personal(workspace, graph)
     with warehouse.held():
         schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
         lineage = Lineage(graph, schemas)

@@ -12,7 +12,6 @@ from upstream.adapters.metadata.records import BadRecord
 from upstream.adapters.warehouse import why_no_warehouse
 from upstream.adapters.warehouse.measure import measure
 from upstream.errors import BadInput
-from upstream.estate import Facet
 from upstream.incidents.privacy import Privacy
 from upstream.ports.catalog import Event
 from upstream.ports.dbt import Graph
@@ -20,8 +19,7 @@ from upstream.ports.warehouse import QueryFailed, Warehouse
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
-from upstream.workflows.profiles import record_profiles
-from upstream.workflows.snapshot import snapshot
+from upstream.workflows.profiles import record_profiles, tagged_as_personal
 from upstream.workspace import EMBEDDED, Workspace
 
 
@@ -141,7 +139,7 @@ def _build_times(graph: Graph) -> Iterator[Event]:
 def _measure(
     workspace: Workspace, warehouse: Warehouse, graph: Graph, schemas: Schemas, synced: Synced
 ) -> Iterator[Event]:
-    privacy = _privacy(workspace, graph, schemas)
+    privacy = Privacy(Lineage(graph, schemas), tagged_as_personal(workspace, graph))
     # Where a source names a table that the project builds, DataHub keeps only the model.
     built = {node.urn for node in graph.nodes.values() if node.kind != "source"}
     stored = [
@@ -165,17 +163,6 @@ def _measure(
             yield _operation(node.urn, clock.now(), measured.newest_row, f"max({measured.basis})")
     if unreadable:
         synced.notes.append(f"Could not be read, so not measured: {listing(unreadable)}.")
-
-
-def _privacy(workspace: Workspace, graph: Graph, schemas: Schemas) -> Privacy:
-    estate = snapshot(workspace, [Facet.COLUMNS, Facet.NAMES])
-    tagged = [
-        Column(unique_id, name)
-        for unique_id, node in graph.nodes.items()
-        if (asset := estate.asset(node.urn))
-        for name in asset.personal_columns
-    ]
-    return Privacy(Lineage(graph, schemas), tagged)
 
 
 def _operation(urn: str, observed: datetime, updated: datetime, basis: str) -> Event:
