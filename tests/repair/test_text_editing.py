@@ -20,7 +20,12 @@ from upstream.repair.yaml_editing import CannotEdit, Item, Named, value_at, with
 
 SOURCE = "{{ source('till', 'sales') }}"
 SALES = Node("s", "source", "sales", "", Relation("db", "raw", "sales"), "source", "", source_name="till")
-SUSPECT = SimpleNamespace(node=SALES, lineage=SimpleNamespace(graph=Graph("shop", "duckdb", {"s": SALES})))
+SUSPECT = SimpleNamespace(
+    node=SALES,
+    table="sales",
+    lineage=SimpleNamespace(graph=Graph("shop", "duckdb", {"s": SALES})),
+    warehouse=SimpleNamespace(dialect="duckdb"),
+)
 HALVED = Correction("Halve {{ it }}\nnow", "price", "price / 2")
 MODELS = [
     f"select * from {SOURCE}",
