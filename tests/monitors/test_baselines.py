@@ -46,6 +46,13 @@ def test_silence_is_stale_only_on_days_that_have_rows(shop):
     assert shop.failures(friday + 3 * DAY) == {("sales", "freshness")}
 
 
+@pytest.mark.parametrize(("amount", "monitor"), [("-amount", "distribution"), ("null", "null_rate")])
+def test_one_row_of_a_small_table_can_break_a_rule_that_always_held(shop, amount, monitor):
+    shop.sales(TUESDAY, lambda day: 3)
+    shop.sql(f"update sales set amount = {amount} where sale_id = (select max(sale_id) from sales)")
+    assert ("sales", monitor) in shop.failures(TUESDAY)
+
+
 NEW = f"sold_at >= date '{TUESDAY}'"
 
 

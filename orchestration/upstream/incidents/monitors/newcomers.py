@@ -13,6 +13,8 @@ from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 
 MIN_BASELINE_ROWS = 20
+ROWS_FOR_A_RULE = 50
+"""After this many rows with no null, no negative amount or no repeated key, the first one is a failure."""
 COHORT_KEEPS = 0.6
 """A cohort fails when it keeps less than this of its usual share."""
 
@@ -46,6 +48,12 @@ class Newcomers:
             return
         if ratio.kind == "share":
             scores = _surprise(now, size, usual, rows)
+            # A few rows can never be significant, but one is enough to break a rule that has always held.
+            always_held = (top[:, periods.history].sum(axis=1, keepdims=True) == 0) & (
+                rows >= ROWS_FOR_A_RULE
+            )
+            is_whole = np.array([[scope == WHOLE] for scope in scopes])
+            scores = np.maximum(scores, self.sigmas * (always_held & is_whole & (ratio.facing is None)))
         else:
             spread = self._row_variance(ratio, scopes, usual)
             scores = np.abs(now - usual) / np.sqrt(divide(spread, size) + divide(spread, rows) + 1e-12)
