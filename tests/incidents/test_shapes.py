@@ -7,7 +7,10 @@ from upstream.incidents.edits import Revision
 
 BY_MONTH = "select date_trunc('month', day) as month, sum(billed) as takings from {billed} group by 1"
 THINNED = "delete from charges where visit_id % 23 > 0; delete from visits where visit_id % 23 > 0"
-COPIED_DAY = f"insert into visits select * replace (visit_id + 900000 as visit_id) from visits where seen_at::date = '{ONSET}'"
+COPIED_DAY = (
+    "insert into visits select * replace (visit_id + 900000 as visit_id) "
+    f"from visits where seen_at::date = '{ONSET}'"
+)
 CHANGES = {
     "cents": (f"update charges set fee = fee * 100 where {LATE_VISIT}", "charges.fee"),
     "loaded twice": (f"insert into charges select * from charges where {LATE_VISIT}", "charges"),
