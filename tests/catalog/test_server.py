@@ -235,7 +235,7 @@ def test_serving_beyond_loopback_needs_a_token(tmp_path):
 
 def test_a_port_in_use_is_named(served, tmp_path):
     assert (
-        "another --port"
+        "another port"
         in run(tmp_path, "catalog", "serve", "--port", urlsplit(served.url).port, expect=2).stderr
     )
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import httpx
 
 from upstream.console.links import Links
-from upstream.console.serving import listen, serving
+from upstream.console.serving import serving
+from upstream.sockets import listen
 from upstream.workspace import Workspace
 
 NO_LINKS = Links()

@@ -33,7 +33,8 @@ def console(
 ) -> None:
     """Serve the operator console, and print its sign-in link. Ctrl-C stops it."""
     from upstream.console.links import links_for
-    from upstream.console.serving import listen, serving
+    from upstream.console.serving import serving
+    from upstream.sockets import listen
 
     workspace = terminal.workspace
     links = links_for(workspace.catalog_address, dagster_url, datahub_url)

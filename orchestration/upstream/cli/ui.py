@@ -44,11 +44,10 @@ def ui(
     from upstream.defs.instance import fail_abandoned_runs, open_instance, sole_use
     from upstream.defs.review import CONSOLE_VARIABLE, DATAHUB_VARIABLE
     from upstream.defs.serving import HOST, require_free, serving
+    from upstream.sockets import listen
 
     require_free(port)
-    listener = (
-        console.listen_beside(HOST, port) if console_port is None else console.listen(HOST, console_port)
-    )
+    listener = console.listen_beside(HOST, port) if console_port is None else listen(HOST, console_port)
     with until_stopped(), listener:
         workspace, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)
         links = links_for(workspace.catalog_address, f"http://{HOST}:{port}", datahub_url)

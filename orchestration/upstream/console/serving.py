@@ -18,6 +18,7 @@ from upstream.console.links import Links
 from upstream.console.live import Live
 from upstream.console.rendering import compile_templates
 from upstream.errors import BadInput
+from upstream.sockets import listen
 from upstream.workspace import Workspace
 
 TOKEN_VARIABLE = "UPSTREAM_CONSOLE_TOKEN"
@@ -30,20 +31,6 @@ class Serving:
     url: str
     sign_in_url: str
     reads_need_sign_in: bool
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BadInput(
-            f"The console cannot listen on {host}:{port} ({reason}). Choose another port."
-        ) from error
-    # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def listen_beside(host: str, port: int) -> socket.socket:

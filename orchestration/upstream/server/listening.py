@@ -1,7 +1,6 @@
 """Runs the server until it is interrupted."""
 
 import os
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import uvicorn
 
 from upstream.errors import BadInput
 from upstream.server.app import create_app, is_loopback
+from upstream.sockets import listen
 from upstream.workspace import Workspace
 
 TOKEN_VARIABLE = "UPSTREAM_SERVE_TOKEN"
@@ -30,25 +30,10 @@ def serve_catalog(workspace: Workspace, host: str, port: int, announce: Callable
             "and give it to clients as DATAHUB_GMS_TOKEN."
         )
     app = create_app(workspace.embedded.path, token)
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         announce(Serving(f"http://{shown}:{listener.getsockname()[1]}", bool(token)))
         # Clients keep idle connections for long, and closing one just as it is reused fails a request.
         config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=120)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BadInput(
-            f"Cannot listen on {host}:{port} ({reason}). Choose another --port or --host."
-        ) from error
-    # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -1,0 +1,18 @@
+"""The socket that one of our servers listens on."""
+
+import os
+import socket
+
+from upstream.errors import BadInput
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BadInput(f"Cannot listen on {host}:{port} ({reason}). Choose another port or host.") from error
+    # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
