@@ -66,6 +66,12 @@ def test_once_others_can_reach_it_reading_needs_a_sign_in(box, plan):
         assert console.operator.get("/", headers={"Host": "other.example"}).status_code == 403
 
 
+def test_a_read_that_a_proxy_relays_needs_a_sign_in_even_on_loopback(console):
+    for relayed in ({"X-Forwarded-For": "192.0.2.1"}, {"Forwarded": "for=192.0.2.1"}):
+        assert console.stranger.get("/api/estate", headers=relayed).status_code == 401
+        assert console.operator.get("/api/estate", headers=relayed).status_code == 200
+
+
 def test_a_mistake_at_the_start_is_a_message(box, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another port" in run(box.folder, "console", "--port", taken.getsockname()[1], expect=2).stderr
