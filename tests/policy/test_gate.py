@@ -266,6 +266,19 @@ def test_a_verifier_that_cannot_read_holds_the_gate_unless_the_quorum_is_one(box
     assert outcome(box, tag()).status == "applied"
 
 
+def test_an_outage_is_not_blamed_on_a_model_that_failed_too(box, monkeypatch):
+    def unreachable(*_):
+        raise ServiceFailed("The catalog is down.")
+
+    def silent(workspace, plan, changes):
+        return Verdict(verifier="model", fingerprint=plan.fingerprint, result="unavailable", summary="Mute.")
+
+    monkeypatch.setattr(verification, "verify_evidence", unreachable)
+    monkeypatch.setattr(verification, "VETOES", [silent])
+    with pytest.raises(ServiceFailed, match="The catalog is down"):
+        outcome(box, tag())
+
+
 def test_forged_receipts_do_not_stretch_an_expiry(box, monkeypatch):
     box.put(ORDERS)
     box.approve(plan := propose(box.workspace, "incident", "A plan", [tag()]))

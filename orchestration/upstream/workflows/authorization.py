@@ -42,7 +42,8 @@ def decision_on(workspace: Workspace, plan: Plan, history: History) -> Decision:
         by_people = [c for c in changes if any(a.identity != "standing" for a in approvals.genuine[c.id])]
         stakes = stakes_of(workspace, plan, by_people)
     decision = authorize(plan, history, spec, Facts(catalog, now, verdicts, stakes, key))
-    results = {verdict.result: verdict for verdict in verdicts}
+    # The first of each result, since a model comes last and its silence holds nothing back.
+    results = {verdict.result: verdict for verdict in reversed(verdicts)}
     if decision.reasons == ["verifier_quorum_not_met"] and "objected" not in results:
         raise ServiceFailed(
             f"{results['unavailable'].summary}\nThe plan could not be verified, so nothing was written."
