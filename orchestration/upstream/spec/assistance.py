@@ -42,7 +42,9 @@ class ModelSettings(Section):
         None, description="Default: the provider's."
     )
     timeout_seconds: Amount = Field(60, gt=0, description="For one call.")
-    token_budget: Count = Field(50_000, description="Input and output together, for one command.")
+    token_budget: Count = Field(
+        50_000, description="Input and output together, for one investigation, plan, review, patch or draft."
+    )
     cassette: Name = Field(
         "upstream.cassette.json", description="To record and replay. Relative to the spec."
     )
