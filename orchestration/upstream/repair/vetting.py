@@ -16,11 +16,12 @@ _TAG = re.compile(r"(?s)\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})")
 _LITERAL = r"""(?:\w+ ?= ?)?(?:'[^'{}\\]*'|"[^"{}\\]*"|[\d.]+)"""
 _PLAIN_CALL = re.compile(rf"\{{\{{-? ?([\w.]+) ?\( ?(?:{_LITERAL} ?,? ?)*\) ?-?\}}\}}")
 _REFERENCES = ("ref", "source", "var")
-_BRANCH = re.compile(r"(?s)\{%[-+]?\s*if\b[^%]*\b(?:is_incremental|target|flags|env_var)\b.*?endif")
-_SQL_COMMENT = re.compile(r"(?s)('[^']*')|--[^\n]*|/\*.*?\*/")
+_CONDITION = re.compile(r"(?s)\{%[-+]?\s*(if|elif|endif)\b(.*?)%\}")
+_DEPENDS_ON_THE_RUN = re.compile(r"\b(?:is_incremental|target|flags|env_var)\b")
+_SQL_COMMENT = re.compile(r"""(?s)('[^']*'|"[^"\n]*")|--[^\n]*|/\*.*?\*/""")
 _UNREPEATABLE = re.compile(
     r"(?i)\b(current_(?:date|time\w*|database|catalog|schema|setting|user)|localtime\w*|tablesample|using\s+sample"
-    r"|(?:now|today|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp|getenv|nextval)(?=\s*\()"
+    r"|(?:now|today|random|uuid\w*|gen_random_uuid|get_current_\w+|transaction_timestamp|getenv|nextval)(?=\"?\s*\()"
     r"|duckdb_\w+|information_schema|upstream_kept\w*|pg_catalog|session_user|(?:clock|statement)_timestamp)\b"
 )
 _TEST_KEYS = ("tests", "data_tests")
@@ -46,7 +47,7 @@ def unsafe(edits: Sequence[FileEdit]) -> Iterator[str]:
         for tag in (new - old) + (old - new):
             if not ((call := _PLAIN_CALL.fullmatch(tag)) and call[1] in known):
                 yield f"{edit.path}: `{shorten(tag, 60)}` is config or Jinja that executes. Use plain SQL."
-        if _BRANCH.findall(before) != _BRANCH.findall(after):
+        if _branches(before) != _branches(after):
             yield f"{edit.path}: it edits a branch that a full build in the shadow does not run."
         if edit.path.endswith(".sql"):
             for word in _unrepeatable(after) - _unrepeatable(before):
@@ -67,6 +68,23 @@ def weakenings(edits: Sequence[FileEdit], test_folders: Sequence[str]) -> Iterat
 
 def _tags(text: str) -> Counter[str]:
     return Counter(" ".join(tag.split()) for tag in _TAG.findall(text) if tag)
+
+
+def _branches(sql: str) -> list[str]:
+    """Also as they are without SQL's comments, since a comment around a branch turns it off."""
+    return [*_conditional_text(sql), *_conditional_text(_SQL_COMMENT.sub(r"\1", sql))]
+
+
+def _conditional_text(sql: str) -> Iterator[str]:
+    """From each condition that depends on the run to its own `endif`."""
+    starts: list[int | None] = []
+    for tag in _CONDITION.finditer(sql):
+        if tag[1] == "if":
+            starts.append(None)
+        if starts and starts[-1] is None and _DEPENDS_ON_THE_RUN.search(tag[2]):
+            starts[-1] = tag.start()
+        if tag[1] == "endif" and starts and (start := starts.pop()) is not None:
+            yield sql[start : tag.end()]
 
 
 def _unrepeatable(sql: str) -> Counter[str]:
