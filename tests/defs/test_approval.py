@@ -1,13 +1,11 @@
 """From the nightly plan to the catalog, through the approve job and the sensor."""
 
 from datetime import timedelta
-from urllib.parse import parse_qs, urlsplit
 
 import dagster as dg
 import pytest
-import yaml
 
-from tests.support.dagster import failure, metadata
+from tests.support.dagster import failure, metadata, prefilled
 from tests.support.estates import group
 from upstream import clock
 from upstream.adapters.embedded import EmbeddedCatalog
@@ -20,10 +18,6 @@ from upstream.workflows.conditions import CONDITIONS
 from upstream.workflows.decide import sign
 from upstream.workflows.plans import propose
 from upstream.workspace import Workspace
-
-
-def prefilled(link):
-    return yaml.safe_load(parse_qs(urlsplit(link).query)["config"][0])
 
 
 def owners(estate):

@@ -7,7 +7,11 @@ import pytest
 from tests.repair.bakery import approve_and_apply, dbt, outcomes
 from tests.shadow.projects import git
 from tests.support.cli import run_json
+from tests.support.dagster import deployed, metadata, prefilled
 from tests.support.demo import demo  # noqa: F401
+from upstream.demo.definitions import demo_definitions
+from upstream.workflows.plans import history_of, load_plan
+from upstream.workspace import Workspace
 
 pytestmark = pytest.mark.slow
 
@@ -40,3 +44,25 @@ def test_a_repeat_fails_the_guard_and_takes_fewer_queries_with_only_the_catalog_
         assert (again["cause"]["name"], again["cause"]["kind"]) == ("raw_payments", "unit_change")
         assert again["cause"]["since"] == repeat["since"] != first["cause"]["since"]
     assert remembering["queries"] < min(first["queries"], forgetting["queries"])
+
+
+def test_the_rename_is_repaired_and_resolved_by_following_the_links_of_dagsters_jobs(demo):  # noqa: F811
+    with deployed(demo, demo_definitions(demo)) as dagster:
+        assert dagster.run("upstream_inject_scenario", {"scenario": "rename"}).success
+        symptom = {"asset": "fct_orders", "column": "net_revenue"}
+        report = metadata(dagster.run("upstream_investigate", symptom), "upstream/investigation")
+        found = metadata(dagster.run("upstream_repair", prefilled(report["repair"])), "upstream/repair")
+        assert found["verdict"] == "verified", found["pull_request"]
+        assert dagster.run("upstream_approve", prefilled(found["approve"]) | {"by": "steward"}).success
+        [request] = dagster.tick().run_requests
+        assert dagster.launch(request).success
+
+        [branch] = git(demo, "branch", "--list", "upstream/fix-*").split()
+        assert "discount_total" in git(demo, "diff", "HEAD", branch)
+        git(demo, "merge", "--ff-only", branch)
+        dbt(demo, "run", "--select", "stg_orders+")
+        assert dagster.run("upstream_apply", {"plan": found["plan_id"]}).success
+    with Workspace(demo / "upstream.yaml") as workspace:
+        history, plan = history_of(workspace, found["plan_id"]), load_plan(workspace, found["plan_id"])
+    written = {change.kind for change in plan.changes if history.outcome(change.id) == "written"}
+    assert {"add_assertion", "resolve_incident", "add_tag", "write_document"} <= written

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import parse_qs, urlsplit
 
 import dagster as dg
+import yaml
 
 from upstream.defs import build_definitions
 from upstream.defs.instance import open_instance, sole_use
@@ -60,6 +62,10 @@ def failure(result):
 def metadata(result, asset):
     [event] = [e for e in result.get_asset_materialization_events() if e.asset_key.to_user_string() == asset]
     return {name: entry.value for name, entry in event.materialization.metadata.items()}
+
+
+def prefilled(link):
+    return yaml.safe_load(parse_qs(urlsplit(link).query)["config"][0])
 
 
 def free_port():
