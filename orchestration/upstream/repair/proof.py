@@ -156,7 +156,8 @@ class Trial:
         try:
             built = self.ground.run("build", *selection)
             graph = self.ground.built()
-            if problems := [*self._not_queries(graph), *self._overwritten(graph)]:
+            unseen = self._not_built(graph) if built.ok else ()
+            if problems := [*self._not_queries(graph), *self._overwritten(graph), *unseen]:
                 self._note("code_is_inert", problems)
                 return None
             ran = built
@@ -180,6 +181,16 @@ class Trial:
                 parse_query(sql or "select 1", dialect)
             except UnreadableSql as error:
                 yield f"In {label}, {error}."
+
+    def _not_built(self, graph: Graph) -> Iterator[str]:
+        """dbt compiles only what it selects, so the SQL of anything else was neither read nor run."""
+        known = self.graph.nodes.keys() | self.graph.tests.keys()
+        names = [node.name for key, node in graph.nodes.items() if key not in known and not node.compiled_sql]
+        names += [
+            test.name for key, test in graph.tests.items() if key not in known and not test.compiled_sql
+        ]
+        for name in names:
+            yield f"The new {shorten(name, 60)} is outside what the proof builds. Add it in a change of its own."
 
     def _overwritten(self, graph: Graph) -> Iterator[str]:
         taken = {table_name(node.relation).lower() for node in self.graph.nodes.values()}
