@@ -36,7 +36,10 @@ def live_data_verifies(workspace: Workspace, arguments: Json) -> Json | None:
 def _was_rebuilt(workspace: Workspace, check: LiveCheck) -> bool:
     """With no figure to judge by, dbt must have built the symptom's model since the files changed."""
     assert workspace.dbt
-    merged = max(((workspace.dbt.root / path).stat().st_mtime for path in check.unpatched), default=0)
+    files = [workspace.dbt.root / path for path in check.unpatched]
+    # A file that was moved or removed since shows as a change to its folder.
+    changed = [next(place for place in (file, *file.parents) if place.exists()) for file in files]
+    merged = max((place.stat().st_mtime for place in changed), default=0)
     result = workspace.dbt.graph().results.get(check.model)
     return bool(
         result

@@ -127,6 +127,8 @@ def _disarm(manifest: Any) -> None:
             del manifest.nodes[unique_id]
         elif hasattr(node.config, "pre_hook"):
             node.config.pre_hook, node.config.post_hook = [], []
+            # `full_refresh: false` protects the live table. Here it would keep the rows that a patch corrects.
+            node.config.full_refresh = None
             if node.config.materialized == "external":
                 node.config.materialized = "table"
 
