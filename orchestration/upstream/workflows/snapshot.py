@@ -39,7 +39,7 @@ def extend(
             if stored := {name: readers for name, readers in missing.items() if name not in TIMESERIES}:
                 estate.absorb(type, stored, _counted(catalog.scan(type, stored), type, workspace.progress))
             for name in missing.keys() & TIMESERIES:
-                events = catalog.latest(type, name, until and clock.to_millis(until))
+                events = catalog.latest(type, name, clock.to_millis(until) if until else None)
                 rows = ((urn, {name: event}) for urn, event in events.items() if urn in estate.entities)
                 estate.absorb(type, {name: missing[name]}, rows)
 
