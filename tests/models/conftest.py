@@ -27,5 +27,5 @@ def model(monkeypatch):
 @pytest.fixture
 def bakery(tmp_path_factory, tmp_path):
     return estate.Bakery(
-        shutil.copytree(built_once(tmp_path_factory, "bakery", estate.create), tmp_path / "b")
+        shutil.copytree(built_once(tmp_path_factory, "advised-bakery", estate.create), tmp_path / "b")
     )
