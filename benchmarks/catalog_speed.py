@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import orjson
@@ -70,7 +71,9 @@ def measure(folder: Path, size: int, bouncer: Path | None) -> None:
     if size == COMPARED_SIZE:
         over_http(folder, size)
     if size == COMPARED_SIZE and bouncer:
-        write_manifest(folder, size)
+        # A child's peak memory starts from its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as apart:
+            apart.submit(write_manifest, folder, size).result()
         (folder / "dbt-bouncer.yml").write_text(BOUNCER_RULES)
         bounced = timed(folder, bouncer, "--config-file", "dbt-bouncer.yml", runs=runs, exits=(1,))
         row(f"`score`, {size:,}", scored, f"dbt-bouncer: {bounced}", scored.seconds / bounced.seconds)

@@ -12,7 +12,7 @@ from upstream.conformance.fixes.assertions import require_data
 from upstream.conformance.forecast import simulate
 from upstream.conformance.scoring import Result, Scorecard
 from upstream.estate import Asset, Facet
-from upstream.impact.priority import Priorities, total
+from upstream.impact.priority import Priorities
 from upstream.ports.catalog import AspectKey, Stored
 from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
@@ -49,7 +49,7 @@ class Planner:
         priorities = Priorities(self._card.estate)
         short = [result for result in self._card.results.values() if result.violated]
         ranked = sorted(
-            ((total(priorities.factors(result.asset, result.standing)), result) for result in short),
+            ((priorities.of(result.asset, result.standing), result) for result in short),
             key=lambda pair: -pair[0],
         )
         for start in range(0, len(ranked), MAX_EXAMINED):

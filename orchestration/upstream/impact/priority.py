@@ -67,12 +67,21 @@ class Priorities:
             (asset, self._traits(asset)) for asset in islice(hit.values(), COMPARED_INCIDENTS)
         ]
 
+    def of(self, asset: Asset, standing: Standing) -> float:
+        """The `total` of its factors, without making them: a plan asks this of every asset that falls short."""
+        found = self._measure(asset, standing)
+        return round(sum(_bounded(value) * WEIGHTS[name] for name, (value, _) in found.items()), 4)
+
     def factors(self, asset: Asset, standing: Standing) -> list[Factor]:
+        found = self._measure(asset, standing)
+        return [Factor(name, _bounded(value), WEIGHTS[name], why) for name, (value, why) in found.items()]
+
+    def _measure(self, asset: Asset, standing: Standing) -> dict[str, tuple[float, str]]:
         reach = list(islice(downstream(self._estate.lineage, asset.urn), FULL_REACH))
         depth = reach[-1].depth if reach else 0
         products = sum(each.urn.startswith(PRODUCTS) for each in reach)
         at_least = "at least " if len(reach) == FULL_REACH else ""
-        found = {
+        return {
             "business_criticality": (standing.criticality / 3, f"criticality {standing.criticality} of 3"),
             "assertion_health_gap": self._health_gap(asset),
             "historical_fragility": self._fragility(asset),
@@ -88,9 +97,6 @@ class Priorities:
             ),
             "uncertainty": self._uncertainty(asset, standing),
         }
-        return [
-            Factor(name, round(min(value, 1), 4), WEIGHTS[name], why) for name, (value, why) in found.items()
-        ]
 
     def _fragility(self, asset: Asset) -> tuple[float, str]:
         """A post-mortem marks a proven fault, and also names the asset where it showed."""
@@ -127,3 +133,7 @@ class Priorities:
         isolated = not lineage.parents(asset.urn) and not lineage.children(asset.urn)
         why = f"{count(standing.unknown, 'check')} unknown" + (", and no lineage" if isolated else "")
         return (standing.unknown / max(standing.checks, 1) + isolated) / 2, why
+
+
+def _bounded(value: float) -> float:
+    return round(min(value, 1), 4)
