@@ -3,6 +3,7 @@
 Simulation and the writer both go through these, so a preview cannot disagree with the write.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -31,17 +32,17 @@ class Stamp(NamedTuple):
         return {**self.audit, "sourceDetail": {"run": self.run_id}}
 
 
-class SlotType:
+class SlotType(ABC):
+    @abstractmethod
     def aspects(self, change: Change) -> tuple[str, ...]:
         """All that must be read. The first is the one that receipts name."""
-        raise NotImplementedError
 
-    def read(self, change: Change, aspects: Aspects) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def read(self, change: Change, aspects: Aspects) -> Any: ...
 
+    @abstractmethod
     def write(self, change: Change, aspects: Aspects, stamp: Stamp) -> dict[str, Json]:
         """The aspects that change, with `after` in the slot and all else as it was."""
-        raise NotImplementedError
 
     def overtaken(self, change: Change, aspects: Aspects) -> tuple[Outcome, str] | None:
         """Why an empty slot should stay empty: someone did the same job beside it."""

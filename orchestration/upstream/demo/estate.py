@@ -73,6 +73,14 @@ def create(folder: Path, scale: float = 1) -> Path:
     return folder
 
 
+def remove(path: Path) -> None:
+    """A file or a whole folder, if it is there. A link is removed, never followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def check_scale(scale: float) -> None:
     if not 0 < scale <= MAX_SCALE:
         raise BadInput(f"The scale should be above 0 and at most {MAX_SCALE:,}, not {scale:g}.")

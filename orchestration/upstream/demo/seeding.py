@@ -1,6 +1,5 @@
 """Bringing a demo to its seeded state: healthy feeds, built models and a synced catalog."""
 
-import shutil
 from pathlib import Path
 
 from upstream.demo import estate, repository
@@ -32,9 +31,6 @@ def reset(folder: Path, progress: Progress = silent) -> None:
     repository.restore(folder)
     warehouse = estate.warehouse_file(folder)
     for path in (warehouse, Path(f"{warehouse}.wal"), folder / STATE, folder / "target", folder / "logs"):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        estate.remove(path)
     estate.start_history(folder, scale)
     seed(folder, progress)

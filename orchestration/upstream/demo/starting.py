@@ -1,6 +1,5 @@
 """A demo with its project and its people, and no data yet. The nightly job does the rest."""
 
-import shutil
 from pathlib import Path
 
 from upstream.defs.instance import sole_use
@@ -31,7 +30,4 @@ def start_if_missing(folder: Path) -> None:
 def _empty(folder: Path) -> None:
     """The folder itself stays, since a shell may be in it."""
     for path in folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        estate.remove(path)

@@ -1,6 +1,7 @@
 """What all providers share: sending each key at most once, and saying truthfully where it went."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -23,7 +24,7 @@ MAX_PAGES = 20
 CLOCK_SKEW = timedelta(minutes=10)
 
 
-class Provider:
+class Provider(ABC):
     name: ClassVar[str]
     hosts: ClassVar[tuple[str, ...]]
     """The provider's own domains. Any other address is a stand-in."""
@@ -39,15 +40,15 @@ class Provider:
         self._state = state
 
     @property
-    def urls(self) -> list[str]:
-        raise NotImplementedError
+    @abstractmethod
+    def urls(self) -> list[str]: ...
 
+    @abstractmethod
     def search(self, slot: Slot, after: Any, since: datetime | None) -> Json | None:
         """Looks at the provider. With no `since` nothing was attempted from here, and one page is enough."""
-        raise NotImplementedError
 
-    def send(self, slot: Slot, after: Any) -> Json:
-        raise NotImplementedError
+    @abstractmethod
+    def send(self, slot: Slot, after: Any) -> Json: ...
 
     def find(self, change: Change, needed: Mapping[str, Json]) -> Json | None:
         return self._look_up(change.slot, change.after)
