@@ -31,3 +31,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, n=3)
     return f" Did you mean {' or '.join(repr(by_folded[name]) for name in nearest)}?" if nearest else ""
+
+
+def refuse_newer(where: object, stored_format: int, known_format: int) -> None:
+    if stored_format > known_format:
+        raise BadInput(
+            f"{where}: has format {stored_format}; this release reads {known_format}. Upgrade Upstream."
+        )

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from upstream.errors import BadInput, ServiceFailed
+from upstream.adapters.sqlite_files import open_sqlite
+from upstream.errors import ServiceFailed, refuse_newer
 
 FORMAT = 1
 BUSY_SECONDS = 120
@@ -48,19 +49,10 @@ SCHEMA = (
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self._db = sqlite3.connect(
-                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            stored_format = self._db.execute("PRAGMA user_version").fetchone()[0]
-        except sqlite3.Error as error:
-            raise BadInput(
-                f"{path}: cannot be opened as a catalog ({error}). Restore it, or remove it and import again."
-            ) from error
-        if stored_format > FORMAT:
-            raise BadInput(
-                f"{path}: has format {stored_format}; this release reads {FORMAT}. Upgrade Upstream."
-            )
+        self._db, stored_format = open_sqlite(
+            path, BUSY_SECONDS, what="a catalog", cure="Restore it, or remove it and import again."
+        )
+        refuse_newer(path, stored_format, FORMAT)
         if stored_format == 0:
             self._create()
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import psycopg2
 
-from upstream.adapters.state.tables import BUSY_SECONDS, FORMAT, SCHEMA, Tables, lock_is_taken, refuse_newer
-from upstream.errors import BadInput, ServiceFailed
+from upstream.adapters.state.tables import BUSY_SECONDS, FORMAT, SCHEMA, Tables, lock_is_taken
+from upstream.errors import BadInput, ServiceFailed, refuse_newer
 
 NAMESPACE = "upstream"
 CONNECT_SECONDS = 15
@@ -37,7 +37,7 @@ class PostgresState(Tables):
         )
         if not self._exists():
             self._create()
-        refuse_newer(self._run("SELECT version FROM format")[0][0], "The state in PostgreSQL")
+        refuse_newer("The state in PostgreSQL", self._run("SELECT version FROM format")[0][0], FORMAT)
 
     def close(self) -> None:
         self._db.close()

@@ -6,23 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from upstream.adapters.state.tables import BUSY_SECONDS, FORMAT, SCHEMA, Tables, lock_is_taken, refuse_newer
-from upstream.errors import BadInput, ServiceFailed
+from upstream.adapters.sqlite_files import open_sqlite
+from upstream.adapters.state.tables import BUSY_SECONDS, FORMAT, SCHEMA, Tables, lock_is_taken
+from upstream.errors import ServiceFailed, refuse_newer
 
 
 class SqliteState(Tables):
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self._db = sqlite3.connect(
-                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            stored_format = self._db.execute("PRAGMA user_version").fetchone()[0]
-        except sqlite3.Error as error:
-            raise BadInput(
-                f"{path}: cannot be opened as state ({error}). Restore it from a backup."
-            ) from error
-        refuse_newer(stored_format, path)
+        self._db, stored_format = open_sqlite(
+            path, BUSY_SECONDS, what="state", cure="Restore it from a backup."
+        )
+        refuse_newer(path, stored_format, FORMAT)
         if stored_format == 0:
             self._create()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from upstream.errors import BadInput, ServiceFailed
+from upstream.errors import ServiceFailed
 from upstream.ports.state import Line
 from upstream.serial import Json, to_json
 
@@ -115,11 +115,6 @@ class Tables(ABC):
             "" if limit is None else f" LIMIT {limit:d}"
         )
         return [row[0] for row in self._run(sql, *arguments)]
-
-
-def refuse_newer(stored_format: int, where: object) -> None:
-    if stored_format > FORMAT:
-        raise BadInput(f"{where}: has format {stored_format}; this release reads {FORMAT}. Upgrade Upstream.")
 
 
 def lock_is_taken(name: str, wait_seconds: float) -> ServiceFailed:
