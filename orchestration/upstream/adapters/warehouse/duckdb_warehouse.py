@@ -9,16 +9,15 @@ import selectors
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import weakref
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upstream.adapters.warehouse import duckdb_worker as protocol
+from upstream.adapters.warehouse.holding import Holdable
 from upstream.errors import ServiceFailed
 from upstream.ports.warehouse import QueryFailed, Relation, Rows
 
@@ -38,7 +37,7 @@ class Limits:
     lock_wait_seconds: float = 60
 
 
-class DuckDBWarehouse:
+class DuckDBWarehouse(Holdable):
     """Holds the file's lock only during a query, or inside `held`."""
 
     dialect = "duckdb"
@@ -46,12 +45,11 @@ class DuckDBWarehouse:
     def __init__(
         self, path: Path, limits: Limits | None = None, attached: Mapping[str, Path] | None = None
     ) -> None:
+        super().__init__()
         self.path = Path(path).absolute()
         self.limits = limits or Limits()
         self._attached = {alias: str(file) for alias, file in (attached or {}).items()}
         self._worker: _Worker | None = None
-        self._holders = 0
-        self._turn = threading.RLock()
 
     def columns(self, relations: Collection[Relation]) -> dict[Relation, dict[str, str]]:
         stored: dict[tuple[str, ...], dict[str, str]] = {}
@@ -78,23 +76,15 @@ class DuckDBWarehouse:
                 )
             time.sleep(RETRY_SECONDS)
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._turn:
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._turn:
-                self._holders -= 1
-                if self._worker and not self._holders:
-                    self._ask(None, 0)
-
     def close(self) -> None:
         with self._turn:
             if self._worker:
                 self._worker.stop()
             self._worker = None
+
+    def _let_go(self) -> None:
+        if self._worker:
+            self._ask(None, 0)
 
     def _ask(self, sql: str | None, max_rows: int) -> tuple[str, Any]:
         with self._turn:

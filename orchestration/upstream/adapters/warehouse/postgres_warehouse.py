@@ -1,7 +1,6 @@
 """A PostgreSQL database, read through one cursor in a read-only transaction."""
 
 import re
-import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -11,6 +10,7 @@ import psycopg2
 from psycopg2 import errorcodes
 from psycopg2.extensions import connection
 
+from upstream.adapters.warehouse.holding import Holdable
 from upstream.adapters.warehouse.postgres_login import Login
 from upstream.ports.warehouse import QueryFailed, Relation, Rows
 
@@ -49,17 +49,16 @@ _WORD = re.compile(r"""(\w+)(?=("?\s*(?:\(|/\*|--))?)""")
 _ABOUT_NAMES = (errorcodes.UNDEFINED_COLUMN, errorcodes.UNDEFINED_TABLE, errorcodes.AMBIGUOUS_COLUMN)
 
 
-class PostgresWarehouse:
+class PostgresWarehouse(Holdable):
     """Connected only during a query, or inside `held`. No transaction outlives its query."""
 
     dialect = "postgres"
 
     def __init__(self, login: Login, query_seconds: float = QUERY_SECONDS) -> None:
+        super().__init__()
         self._login, self._seconds = login, query_seconds
         self._db: connection | None = None
         self._active_functions: set[str] = set()
-        self._holders = 0
-        self._turn = threading.RLock()
 
     def columns(self, relations: Collection[Relation]) -> dict[Relation, dict[str, str]]:
         ours = [relation for relation in relations if relation.database in ("", self._login.database)]
@@ -87,23 +86,14 @@ class PostgresWarehouse:
         plain = [tuple(map(_plain, row, computed)) for row in rows[:max_rows]]
         return Rows([column.name for column in columns], plain, len(rows) > max_rows)
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._turn:
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._turn:
-                self._holders -= 1
-                if not self._holders:
-                    self.close()
-
     def close(self) -> None:
         with self._turn:
             if self._db:
                 self._db.close()
             self._db = None
+
+    def _let_go(self) -> None:
+        self.close()
 
     @contextmanager
     def _reading(self) -> Iterator[Any]:
