@@ -7,6 +7,7 @@ These names are the public Python API. Everything else may change between releas
 """
 
 import importlib
+import warnings
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from upstream.workflows.score import score
     from upstream.workflows.undo import undo
     from upstream.workspace import Workspace
+
+# DataHub's SDK installs a retired accelerator beside sqlglot, which warns about it on every import.
+warnings.filterwarnings("ignore", message=r"sqlglot\[rs\]")
 
 _MODULES = {
     "BadInput": "errors",

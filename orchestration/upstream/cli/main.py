@@ -3,7 +3,6 @@
 import gc
 import importlib
 import sys
-import warnings
 from typing import Any
 
 import click
@@ -47,6 +46,4 @@ def main() -> None:
     turn_off_telemetry()
     # A snapshot is millions of objects that all stay alive. By default Python would keep searching them for garbage.
     gc.set_threshold(200_000, 20, 20)
-    # DataHub's SDK installs a retired accelerator, which sqlglot complains of on every import.
-    warnings.filterwarnings("ignore", message=r"sqlglot\[rs\]")
     cli(sys.argv[1:], prog_name="upstream")

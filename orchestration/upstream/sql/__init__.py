@@ -30,8 +30,3 @@ Nothing here touches a warehouse or a file. Column names are in lower case throu
     rebuilt = compose(graph, "model.shop.revenue", {"source.shop.raw.orders": fixed})
     warehouse.query(f"select sum(total) from ({rebuilt}) as rebuilt")
 """
-
-import warnings
-
-# DataHub's SDK installs a retired accelerator beside sqlglot, which warns about it on every import.
-warnings.filterwarnings("ignore", message=r"sqlglot\[rs\] is deprecated")
