@@ -43,10 +43,11 @@ def ui(
     from upstream.console.links import links_for
     from upstream.defs.instance import fail_abandoned_runs, open_instance, sole_use
     from upstream.defs.review import CONSOLE_VARIABLE, DATAHUB_VARIABLE
-    from upstream.defs.serving import HOST, require_free, serving
+    from upstream.defs.serving import HOST, serving
     from upstream.sockets import listen
 
-    require_free(port)
+    # Dagster would fail late, and meanwhile whatever holds its port would pass for it.
+    listen(HOST, port).close()
     listener = console.listen_beside(HOST, port) if console_port is None else listen(HOST, console_port)
     with until_stopped(), listener:
         workspace, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)

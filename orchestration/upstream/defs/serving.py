@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from upstream.errors import BadInput, ServiceFailed
+from upstream.errors import ServiceFailed
 from upstream.telemetry import TELEMETRY_OFF
 
 HOST = "127.0.0.1"
@@ -48,15 +47,6 @@ class Server:
     def _failure(self, what: str) -> ServiceFailed:
         ending = self.log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]
         return ServiceFailed("\n".join([f"Dagster {what}. {self.log} ends:", *ending]))
-
-
-def require_free(port: int) -> None:
-    """Dagster would fail late, and meanwhile whatever holds the port would pass for it."""
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise BadInput(f"Cannot listen on {HOST}:{port} ({reason}). Choose another --port.") from error
 
 
 @contextmanager
