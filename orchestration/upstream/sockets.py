@@ -1,7 +1,9 @@
-"""The socket that one of our servers listens on."""
+"""The socket that one of our servers listens on, and whether an address stays on this machine."""
 
 import os
 import socket
+from contextlib import suppress
+from ipaddress import ip_address
 
 from upstream.errors import BadInput
 
@@ -16,3 +18,9 @@ def listen(host: str, port: int) -> socket.socket:
     # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"

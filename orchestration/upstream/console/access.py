@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from starlette.requests import HTTPConnection
 
 from upstream.console.problems import Denied
+from upstream.sockets import is_loopback
 
 CSRF_HEADER = "X-CSRF-Token"
 HOW_TO_SIGN_IN = (
@@ -87,10 +88,6 @@ class Access:
 
     def _derived(self, purpose: str) -> str:
         return hmac.new(self.token.encode(), purpose.encode(), hashlib.sha256).hexdigest()
-
-
-def is_loopback(host: str) -> bool:
-    return ip_address(host).is_loopback if _is_address(host) else host == "localhost"
 
 
 def _is_address(host: str) -> bool:

@@ -1,8 +1,6 @@
 """Puts the routes together, behind the access check."""
 
 import hmac
-from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -14,6 +12,7 @@ from upstream.errors import UpstreamError
 from upstream.server import graphql, history, openapi, restli
 from upstream.server.graphql.index import Index
 from upstream.server.http import Invalid, Refusal, refusal_reply, reply
+from upstream.sockets import is_loopback
 
 ROUTERS: tuple[APIRouter, ...] = (restli.router, openapi.router, history.router, graphql.router)
 
@@ -44,18 +43,12 @@ def create_app(catalog_path: Path, token: str | None = None) -> FastAPI:
     return app
 
 
-def is_loopback(host: str | None) -> bool:
-    with suppress(ValueError):
-        return ip_address(host or "").is_loopback
-    return host == "localhost"
-
-
 async def _admit(request: Request) -> None:
     if token := request.app.state.token:
         offered = request.headers.get("authorization", "")
         if not hmac.compare_digest(offered.encode(), f"Bearer {token}".encode()):
             raise Refusal("Unauthorized. Send this server's token as a Bearer token.", 401)
-    elif "origin" in request.headers or not is_loopback(request.url.hostname):
+    elif "origin" in request.headers or not is_loopback(request.url.hostname or ""):
         # Any page open in a browser can send requests to loopback, under its own origin or host name.
         raise Refusal("Without a token, only programs that address this server as localhost may use it.", 403)
 

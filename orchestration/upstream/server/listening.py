@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import uvicorn
 
 from upstream.errors import BadInput
-from upstream.server.app import create_app, is_loopback
-from upstream.sockets import listen
+from upstream.server.app import create_app
+from upstream.sockets import is_loopback, listen
 from upstream.workspace import Workspace
 
 TOKEN_VARIABLE = "UPSTREAM_SERVE_TOKEN"
