@@ -169,6 +169,11 @@ class Plan(Part):
     """Failed checks for which no fix was sought, because the plan was already full."""
     left_for_people: tuple[Leftover, ...] = ()
 
+    @property
+    def is_intact(self) -> bool:
+        """Worked out on each use, from the whole plan."""
+        return is_intact(self.model_dump(mode="json"))
+
     def select(self, ids: Collection[str]) -> list[Change]:
         """These changes and all that they need, in the plan's order."""
         wanted = set(ids)

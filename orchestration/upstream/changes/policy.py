@@ -9,7 +9,7 @@ from upstream.changes.approvals import Approvals, Stake, are_enough, has_a_say
 from upstream.changes.entries import Attestation, Verdict
 from upstream.changes.history import History
 from upstream.changes.limits import Breach, breaches
-from upstream.changes.plan import Change, Plan, is_intact
+from upstream.changes.plan import Change, Plan
 from upstream.changes.verifiers import EVIDENCE, VOTERS
 from upstream.spec import Spec
 
@@ -73,7 +73,7 @@ def under_review(plan: Plan, approvals: Approvals, now: datetime) -> list[Change
 
 
 def authorize(plan: Plan, history: History, spec: Spec, facts: Facts) -> Decision:
-    intact = is_intact(plan.model_dump(mode="json"))
+    intact = plan.is_intact
     approvals = Approvals(plan, history, spec, facts.standing_key)
     chosen = [change for change in plan.changes if intact and approvals.given[change.id]]
     is_incomplete = any(not approvals.given.get(id) for change in chosen for id in change.needs)

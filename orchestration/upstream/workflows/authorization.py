@@ -35,7 +35,7 @@ def decision_on(workspace: Workspace, plan: Plan, history: History) -> Decision:
     catalog = workspace.catalog.identity
     verdicts, stakes = [], {}
     # What an edited plan cites is anybody's choice, so nothing is read on its word.
-    if is_intact(plan.model_dump(mode="json")) and plan.catalog == catalog:
+    if plan.is_intact and plan.catalog == catalog:
         approvals = Approvals(plan, history, spec, key)
         changes = under_review(plan, approvals, now)
         verdicts = verdicts_on(workspace, plan, changes)
@@ -53,7 +53,7 @@ def decision_on(workspace: Workspace, plan: Plan, history: History) -> Decision:
 
 def genuine_approvals(workspace: Workspace, plan: Plan, history: History) -> dict[str, list[Attestation]]:
     """By change, whether or not they have expired. A forged row is left out, and an edited plan has none."""
-    if not is_intact(plan.model_dump(mode="json")):
+    if not plan.is_intact:
         return {change.id: [] for change in plan.changes}
     return Approvals(plan, history, workspace.spec, standing_key(workspace)).genuine
 
@@ -63,7 +63,7 @@ def for_recovery(workspace: Workspace, plan: Plan, history: History) -> Plan:
     spec, key = workspace.spec, standing_key(workspace)
     if not spec.approvers:
         return plan
-    is_whole = is_intact(plan.model_dump(mode="json"))
+    is_whole = plan.is_intact
     given = (each for each in history.attestations if is_whole and each.fingerprint == plan.fingerprint)
     approved = {id for each in given if is_genuine(each, spec, key) for id in each.changes}
     changes = (c if c.id in approved else c.model_copy(update={"events": ()}) for c in plan.changes)

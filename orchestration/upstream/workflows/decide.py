@@ -11,7 +11,7 @@ from upstream.changes.approvals import approver_named, are_enough, has_a_say, is
 from upstream.changes.entries import Attestation, Rejection
 from upstream.changes.history import History
 from upstream.changes.journal import Journal
-from upstream.changes.plan import Plan, is_intact
+from upstream.changes.plan import Plan
 from upstream.changes.policy import REASONS
 from upstream.changes.signatures import from_token, public_key_of, signed, to_token
 from upstream.errors import BadInput, did_you_mean
@@ -96,8 +96,7 @@ def approve(
         a.signature for a in history.attestations
     )
     against = {
-        "fingerprint_mismatch": fingerprint.strip().lower() != plan.fingerprint
-        or not is_intact(plan.model_dump(mode="json")),
+        "fingerprint_mismatch": fingerprint.strip().lower() != plan.fingerprint or not plan.is_intact,
         "rejected": bool(rejected) and (not chosen or not rejected.isdisjoint(chosen)),
         "signature_withdrawn": is_replayed and not history.rejected.keys().isdisjoint(chosen),
         "nothing_to_approve": not plan.changes,
@@ -143,7 +142,7 @@ def sign(
     from upstream.adapters.keys import load_key
 
     plan = load_plan(workspace, plan_name)
-    if not is_intact(plan.model_dump(mode="json")):
+    if not plan.is_intact:
         raise BadInput(f"The stored plan {plan.id} was edited, so it is not signed. Make a new plan.")
     name, path = signer(workspace, by, key)
     rejected = set() if reconsider else set(history_of(workspace, plan.id).rejected)

@@ -11,7 +11,7 @@ from upstream.changes import catalog_changes as changes
 from upstream.changes.approvals import Stake, are_enough, has_a_say
 from upstream.changes.entries import Finding
 from upstream.changes.journal import Journal
-from upstream.changes.plan import Change, Evidence, Plan, is_intact
+from upstream.changes.plan import Change, Evidence, Plan
 from upstream.formats.markdown import gate_markdown
 from upstream.impact.decision import GateReport
 from upstream.ports.catalog import AspectKey, Stored
@@ -80,7 +80,7 @@ def _with_approval(workspace: Workspace, report: GateReport) -> GateReport:
 
 
 def _is_about(plan: Plan, report: GateReport) -> bool:
-    return plan.subject == report.id and is_intact(plan.model_dump(mode="json"))
+    return plan.subject == report.id and plan.is_intact
 
 
 def _earlier_plan(workspace: Workspace, report: GateReport) -> Plan | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from upstream.changes.journal import Journal
 from upstream.changes.memory import Memory
-from upstream.changes.plan import Change, Plan, is_intact
+from upstream.changes.plan import Change, Plan
 from upstream.conformance.fixes import Grounds
 from upstream.conformance.planning import Planner, Proposal, facets_for_fixes
 from upstream.conformance.scoring import Scorecard
@@ -79,7 +79,7 @@ def _same_and_undecided(
                 and [(left.urn, left.requirement) for left in last.left_for_people]
                 == [(left.urn, left.requirement) for left in proposal.left_for_people]
             )
-            return last if is_same and is_intact(last.model_dump(mode="json")) else None
+            return last if is_same and last.is_intact else None
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from upstream import urns
 from upstream.changes.approvals import Stake
-from upstream.changes.plan import Change, Plan, is_intact
+from upstream.changes.plan import Change, Plan
 from upstream.conformance.fixes.grounds import is_group
 from upstream.errors import BadInput
 from upstream.estate import Estate, Facet, Tiers
@@ -91,7 +91,7 @@ def _require_splittable(workspace: Workspace, plan: Plan) -> None:
         raise BadInput(f"Plan {plan.id} has been decided on. Run `upstream plan`, and split the new one.")
     # Its parts get new fingerprints, which must not lend an edited or outdated plan a fresh face.
     is_current = (plan.catalog, plan.spec) == (workspace.catalog.identity, workspace.spec.digest())
-    if not (is_current and is_intact(plan.model_dump(mode="json"))):
+    if not (is_current and plan.is_intact):
         raise BadInput(
             f"Plan {plan.id} was edited, or made for another spec or catalog. Run `upstream plan`."
         )
