@@ -4,6 +4,7 @@ Everything is opened on first use and imported late, so that a command pays only
 """
 
 import os
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -74,6 +75,14 @@ class Workspace:
     def catalog_address(self) -> str:
         return self.catalog_override or self.connections.catalog
 
+    @property
+    def is_embedded(self) -> bool:
+        return self.catalog_address.lower() == EMBEDDED
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Held by one process at a time, among all that share the state."""
+        return self.state.lock(name, self.LOCK_WAIT_SECONDS)
+
     @cached_property
     def state(self) -> State:
         if url := os.environ.get("UPSTREAM_STATE_URL"):
@@ -96,7 +105,7 @@ class Workspace:
 
     @cached_property
     def catalog(self) -> Catalog:
-        if self.catalog_address.lower() == EMBEDDED:
+        if self.is_embedded:
             return self.embedded
         from upstream.adapters.datahub import connect
 

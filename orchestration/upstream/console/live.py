@@ -14,7 +14,7 @@ from upstream.errors import ServiceFailed, UpstreamError
 from upstream.progress import Progress
 from upstream.workflows.views.estate import Survey, survey
 from upstream.workflows.views.record import Record
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 LOOK_SECONDS = 0.5
 PATIENCE_SECONDS = 0.1
@@ -80,7 +80,7 @@ class Live:
         """Scores once, and then again in the background whenever something moves."""
         # SQLite removes a write-ahead log when its last reader leaves, which would look like a change.
         with self.open() as held:
-            if held.catalog_address.lower() == EMBEDDED:
+            if held.is_embedded:
                 _ = held.catalog.identity
             self._score(progress)
             threading.Thread(target=self._watch, daemon=True).start()

@@ -18,7 +18,7 @@ from upstream.defs.site import Site
 from upstream.defs.triggers import trigger_sensor
 from upstream.errors import BadInput
 from upstream.telemetry import turn_off_telemetry
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 
 def build_definitions(
@@ -88,7 +88,7 @@ def _writing(site: Site) -> dg.Definitions:
 
 def _incidents(site: Site, workspace: Workspace) -> dg.Definitions:
     investigate = investigate_job(site)
-    sensor = trigger_sensor(site, investigate, remote=workspace.catalog_address.lower() != EMBEDDED)
+    sensor = trigger_sensor(site, investigate, remote=not workspace.is_embedded)
     investigating = dg.Definitions(assets=[investigation_asset(site)], jobs=[investigate], sensors=[sensor])
     if workspace.warehouse is None:
         return investigating

@@ -53,7 +53,7 @@ class Pending:
 def apply(workspace: Workspace, plan_name: str) -> Applied:
     """Safe to call by anyone, at any time and any number of times: the gate is in here."""
     plan = load_plan(workspace, plan_name)
-    with workspace.state.lock("apply", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("apply"):
         settle_interrupted(workspace)
         log = Logbook(Journal(workspace.state), plan.id)
         decision = decision_on(workspace, plan, log.history)

@@ -10,7 +10,7 @@ from upstream.adapters.metadata.files import PROGRESS_EVERY, MetadataFiles, writ
 from upstream.adapters.metadata.records import BadRecord
 from upstream.errors import BadInput
 from upstream.serial import Json
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def export_file(workspace: Workspace, path: Path) -> Exported:
 
 
 def embedded_only(workspace: Workspace, instead: str) -> EmbeddedCatalog:
-    if workspace.catalog_address.lower() != EMBEDDED:
+    if not workspace.is_embedded:
         raise BadInput(
             "This command works on the embedded catalog, but the configured catalog is a DataHub server. "
             f"{instead} For the embedded catalog, add `--catalog embedded`."

@@ -159,7 +159,7 @@ def reject(
     """Rejects the changes not yet carried out, or `only` some and those that need them."""
     plan, by = load_plan(workspace, plan_name), decider(by)
     # Under the writer's lock, a rejection comes wholly before an apply or after it.
-    with workspace.state.lock("apply", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("apply"):
         history = history_of(workspace, plan.id)
         named = plan.changes if only is None else plan.dependants(_known(plan, only))
         changes = {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from upstream import urns
 from upstream.errors import UpstreamError
 from upstream.text import count, listing
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 if TYPE_CHECKING:
     from upstream.adapters.datahub import DataHubCatalog
@@ -66,7 +66,7 @@ def _spec(workspace: Workspace) -> Outcome:
 
 
 def _catalog_checks(workspace: Workspace) -> list[Check]:
-    if workspace.catalog_address.lower() == EMBEDDED:
+    if workspace.is_embedded:
         return [_check("catalog", lambda: _embedded(workspace))]
     from upstream.adapters.datahub import connect
 

@@ -33,7 +33,7 @@ def read_handoff(workspace: Workspace, incident: str, estate: Estate | None = No
 
 def handoff(workspace: Workspace, incident: str) -> Handoff:
     """`incident` is an incident's urn, a monitor incident's id, an investigation's id, or `latest`."""
-    with workspace.state.lock("respond", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("respond"):
         return hand_off(workspace, find_case(workspace, incident))
 
 

@@ -9,7 +9,7 @@ from upstream.errors import BadInput
 from upstream.estate import Facet
 from upstream.spec import Connections
 from upstream.workflows.snapshot import snapshot
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 PROJECT_FILE = "dbt_project.yml"
 
@@ -45,7 +45,7 @@ def init(workspace: Workspace, dbt_project: Path | None = None) -> Started:
         raise BadInput(
             f"{path}: cannot be written ({error.strerror}). Name another place with --spec."
         ) from error
-    load = ["dbt build", "upstream sync"] if project and workspace.catalog_address == EMBEDDED else []
+    load = ["dbt build", "upstream sync"] if project and workspace.is_embedded else []
     return Started(
         path, [draft.name for draft in drafts], project, [*load, "upstream score", "upstream plan"]
     )

@@ -38,7 +38,7 @@ def settle(workspace: Workspace, plan_name: str, change_id: str, by: str, *, wri
     A written change can be undone. One that was not written is tried again by the next apply.
     """
     plan, by = load_plan(workspace, plan_name), decider(by)
-    with workspace.state.lock("apply", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("apply"):
         log = Logbook(Journal(workspace.state), plan.id)
         unknown = {
             change.id: change for change in plan.changes if log.history.outcome(change.id) == "unknown"

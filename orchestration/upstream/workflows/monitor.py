@@ -60,7 +60,7 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
     if (warehouse := workspace.warehouse) is None:
         raise BadInput(f"The monitors need a warehouse. {why_no_warehouse(workspace.dbt)}")
     as_of, graph = as_of or clock.now(), workspace.dbt.graph()
-    with workspace.state.lock("monitor", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("monitor"):
         estate = snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS, Facet.COLUMNS, Facet.NAMES])
         alerts, states = Alerts(workspace.state), _incident_states(estate)
         known = alerts.open()

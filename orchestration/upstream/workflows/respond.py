@@ -55,7 +55,7 @@ def respond(workspace: Workspace, report: Report | None = None) -> Responded:
     """
     if not workspace.spec.responses.routes:
         return Responded([])
-    with workspace.state.lock("respond", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("respond"):
         store, around = Cases(workspace.state), Surroundings(workspace)
         cases, alerts = store.open(), Alerts(workspace.state).open()
         held_back = _add_alerts(workspace, cases, alerts, around)

@@ -14,7 +14,7 @@ from upstream.incidents.report import Evidence, Report
 from upstream.spec.assistance import command_or_url, is_url
 from upstream.text import count, listing, shorten
 from upstream.tracing import Step
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 if TYPE_CHECKING:
     from upstream.adapters.datahub_mcp.session import Session
@@ -119,7 +119,7 @@ def _session(workspace: Workspace, address: str) -> Iterator["Session"]:
         raise BadInput("Reading through DataHub's MCP server needs `upstream[mcp]`. Install it.") from None
     workspace.progress("Starting DataHub's MCP server")
     with ExitStack() as stack:
-        if workspace.catalog_address.lower() != EMBEDDED:
+        if not workspace.is_embedded:
             from upstream.adapters.datahub.settings import find_settings
 
             settings = find_settings(workspace.catalog_address)

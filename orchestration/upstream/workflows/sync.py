@@ -20,7 +20,7 @@ from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 from upstream.text import listing, shorten
 from upstream.workflows.profiles import record_profiles, tagged_as_personal
-from upstream.workspace import EMBEDDED, Workspace
+from upstream.workspace import Workspace
 
 
 @dataclass
@@ -47,7 +47,7 @@ def sync(workspace: Workspace) -> Synced:
         )
     workspace.progress("Compiling the dbt project")
     graph = project.graph()
-    synced = _summary(graph, catalog_written=workspace.catalog_address.lower() == EMBEDDED)
+    synced = _summary(graph, catalog_written=workspace.is_embedded)
     synced.notes += filter(None, [project.caveat])
     schemas = _schemas(workspace, project, graph, synced)
     if synced.catalog_written:

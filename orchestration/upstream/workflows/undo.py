@@ -20,7 +20,7 @@ def undo(workspace: Workspace, plan_name: str) -> Plan:
         raise BadInput(
             f"Plan {plan.id} was made for the catalog {plan.catalog}. Name that one with --catalog."
         )
-    with workspace.state.lock("apply", workspace.LOCK_WAIT_SECONDS):
+    with workspace.lock("apply"):
         settle_interrupted(workspace)
     history = history_of(workspace, plan.id)
     if not history.receipts:
