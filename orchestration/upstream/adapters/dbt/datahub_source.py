@@ -63,7 +63,6 @@ def extract(project: DbtProject, graph: Graph, schemas: Schemas | None, progress
             "run_results_paths": [saved(f"run-{n}.json", run) for n, run in enumerate(project.runs())],
         }
         records = list(_run_source(recipe, progress))
-    _file_schema_clauses(records)
     _classify_sized_types(records)
     return Extracted([*records, *_siblings(graph, project.settings)], notes)
 
@@ -152,19 +151,6 @@ def _catalog(graph: Graph, schemas: Schemas) -> Json:
                 },
             }
     return catalog
-
-
-def _file_schema_clauses(records: list[Json]) -> None:
-    """The source lists an enforced dbt contract's columns under data quality, though they are its schema."""
-    on_schema = {
-        urn
-        for urn, info in values_of(records, "assertionInfo")
-        if (info.get("customAssertion") or {}).get("scope") == "DATASET_SCHEMA"
-    }
-    for _, contract in values_of(records, "dataContractProperties"):
-        clauses = contract.get("dataQuality") or []
-        contract["schema"] = [clause for clause in clauses if clause["assertion"] in on_schema]
-        contract["dataQuality"] = [clause for clause in clauses if clause["assertion"] not in on_schema]
 
 
 def _classify_sized_types(records: list[Json]) -> None:
