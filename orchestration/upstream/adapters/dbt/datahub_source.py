@@ -14,6 +14,7 @@ import orjson
 from upstream import clock, urns
 from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
 from upstream.adapters.dbt.project import DbtProject
+from upstream.adapters.metadata.records import record_of
 from upstream.errors import BadInput
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import Relation
@@ -65,16 +66,6 @@ def extract(project: DbtProject, graph: Graph, schemas: Schemas | None, progress
         records = list(_run_source(recipe, progress))
     _classify_sized_types(records)
     return Extracted([*records, *_siblings(graph, project.settings)], notes)
-
-
-def record(urn: str, aspect: str, value: Json) -> Json:
-    return {
-        "entityType": urns.entity_type(urn),
-        "entityUrn": urn,
-        "changeType": "UPSERT",
-        "aspectName": aspect,
-        "aspect": {"json": value},
-    }
 
 
 def values_of(records: list[Json], aspect: str) -> Iterator[tuple[str, Json]]:
@@ -173,9 +164,9 @@ def _siblings(graph: Graph, settings: DbtSettings) -> Iterator[Json]:
         if settings.target_platform_instance:
             name = f"{settings.target_platform_instance}.{name}"
         stored = urns.dataset(_platform(graph), name, settings.env.upper())
-        yield record(urn, "siblings", {"siblings": [stored], "primary": True})
-        yield record(stored, "siblings", {"siblings": [urn], "primary": False})
-        yield record(stored, "status", {"removed": False})
+        yield record_of(urn, "siblings", {"siblings": [stored], "primary": True})
+        yield record_of(stored, "siblings", {"siblings": [urn], "primary": False})
+        yield record_of(stored, "status", {"removed": False})
 
 
 def _platform(graph: Graph) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from upstream import urns
-from upstream.adapters.dbt.datahub_source import record, values_of
+from upstream.adapters.dbt.datahub_source import values_of
+from upstream.adapters.metadata.records import record_of
 from upstream.ports.catalog import Catalog
 from upstream.serial import Json
 
@@ -46,7 +47,7 @@ def removals(records: list[Json], catalog: Catalog, synced: Collection[str]) -> 
     for (urn, _), stored in catalog.read((urn, _CONTRACT) for urn in contracts).items():
         if _clauses_of_others(stored.value, synced):
             gone.remove(urn)
-    return [record(urn, "status", {"removed": True}) for urn in sorted(gone)]
+    return [record_of(urn, "status", {"removed": True}) for urn in sorted(gone)]
 
 
 def _clauses_of_others(contract: Json, synced: Collection[str]) -> dict[str, list[Json]]:

@@ -49,7 +49,7 @@ def proposals_of(record: Any) -> list[Proposal]:
     )
 
 
-def record_of(urn: str, aspect: str, value: Any, run_id: str | None) -> Json:
+def record_of(urn: str, aspect: str, value: Any, run_id: str | None = None) -> Json:
     """The record that DataHub's `file` sink would write."""
     return {
         "entityType": type_of(urn),
