@@ -1,7 +1,5 @@
 """Profiling the warehouse, so that a later investigation knows what healthy looked like."""
 
-from dataclasses import dataclass, field
-
 from upstream.errors import ServiceFailed
 from upstream.estate import Estate, Facet
 from upstream.incidents.forensics import Forensics
@@ -12,13 +10,6 @@ from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Profiled:
-    tables: int = 0
-    unreadable: list[str] = field(default_factory=list)
-    """The tables and views that exist, and could not be read."""
 
 
 def personal_columns(estate: Estate, graph: Graph) -> list[Column]:
@@ -35,18 +26,15 @@ def tagged_as_personal(workspace: Workspace, graph: Graph) -> list[Column]:
         return []
 
 
-def record_profiles(workspace: Workspace) -> Profiled:
-    """Stores a profile of every source and model. With no warehouse there is nothing to profile."""
+def record_profiles(workspace: Workspace, personal: list[Column] | None = None) -> int:
+    """Stores a profile of every source and model, and says of how many. `personal` spares a read of the tags."""
     if workspace.dbt is None or (warehouse := workspace.warehouse) is None:
-        return Profiled()
+        return 0
     graph = workspace.dbt.graph()
-    personal = tagged_as_personal(workspace, graph)
+    personal = tagged_as_personal(workspace, graph) if personal is None else personal
     with warehouse.held():
         schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
         lineage = Lineage(graph, schemas)
         privacy, profiles = Privacy(lineage, personal), Profiles(workspace.state)
         profile = take_profile(Forensics(warehouse), lineage, schemas, privacy, profiles, workspace.progress)
-    stored = [node for node in graph.nodes.values() if node.relation in schemas]
-    return Profiled(
-        len(profile.tables), [node.name for node in stored if node.unique_id not in profile.tables]
-    )
+    return len(profile.tables)

@@ -50,20 +50,23 @@ def sync(workspace: Workspace) -> Synced:
     synced = _summary(graph, catalog_written=workspace.is_embedded)
     synced.notes += filter(None, [project.caveat])
     schemas = _schemas(workspace, project, graph, synced)
+    run_id = f"sync-{clock.to_millis(clock.now())}"
     if synced.catalog_written:
-        run_id = f"sync-{clock.to_millis(clock.now())}"
         _load_metadata(workspace, project, graph, schemas, run_id, synced)
-        events = list(_build_times(graph))
-        if schemas and workspace.warehouse:
-            with workspace.warehouse.held():
-                events += _measure(workspace, workspace.warehouse, graph, schemas, synced)
-        workspace.embedded.append(events, run_id)
     else:
         synced.notes.append(
             "The catalog is a DataHub server, which your own ingestion loads. Nothing was written there."
         )
+    # After the metadata, which may bring new tags.
+    personal = tagged_as_personal(workspace, graph) if schemas else []
+    if synced.catalog_written:
+        events = list(_build_times(graph))
+        if schemas and workspace.warehouse:
+            with workspace.warehouse.held():
+                events += _measure(workspace, workspace.warehouse, graph, schemas, personal, synced)
+        workspace.embedded.append(events, run_id)
     if schemas:
-        synced.profiled = record_profiles(workspace).tables
+        synced.profiled = record_profiles(workspace, personal)
     return synced
 
 
@@ -137,9 +140,14 @@ def _build_times(graph: Graph) -> Iterator[Event]:
 
 
 def _measure(
-    workspace: Workspace, warehouse: Warehouse, graph: Graph, schemas: Schemas, synced: Synced
+    workspace: Workspace,
+    warehouse: Warehouse,
+    graph: Graph,
+    schemas: Schemas,
+    tagged: list[Column],
+    synced: Synced,
 ) -> Iterator[Event]:
-    privacy = Privacy(Lineage(graph, schemas), tagged_as_personal(workspace, graph))
+    privacy = Privacy(Lineage(graph, schemas), tagged)
     # Where a source names a table that the project builds, DataHub keeps only the model.
     built = {node.urn for node in graph.nodes.values() if node.kind != "source"}
     stored = [
