@@ -19,11 +19,11 @@ from upstream.incidents.monitors.readings import Readings
 from upstream.incidents.monitors.triggers import Trigger
 from upstream.incidents.monitors.watching import Watch
 from upstream.incidents.privacy import Privacy
-from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
 from upstream.text import count
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.plans import propose
+from upstream.workflows.profiles import personal_columns
 from upstream.workflows.raising import investigated_incidents
 from upstream.workflows.respond import Response, respond
 from upstream.workflows.snapshot import snapshot
@@ -70,7 +70,7 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
         with warehouse.held():
             schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
             lineage, settings = Lineage(graph, schemas), workspace.spec.policies.monitors
-            privacy, readings = _privacy(estate, lineage), Readings(workspace.state)
+            privacy, readings = Privacy(lineage, personal_columns(estate, graph)), Readings(workspace.state)
             watch = Watch(Forensics(warehouse), lineage, schemas, privacy, readings, settings, as_of)
             checks = [*watch.run(accepted, workspace.progress), *_assertions(estate, watch)]
         failures = [check for check in checks if check.status == "failed" and check.node not in accepted]
@@ -126,12 +126,6 @@ def _incident_states(estate: Estate) -> dict[str, bool]:
     """Whether each incident in the catalog is active."""
     incidents = (entity for entity in estate.entities.values() if entity.incident)
     return {e.urn: not e.removed and e.incident.resolved_at is None for e in incidents if e.incident}
-
-
-def _privacy(estate: Estate, lineage: Lineage) -> Privacy:
-    assets = {key: estate.asset(node.urn) for key, node in lineage.graph.nodes.items()}
-    tagged = [Column(key, name) for key, asset in assets.items() if asset for name in asset.personal_columns]
-    return Privacy(lineage, tagged)
 
 
 def _assertions(estate: Estate, watch: Watch) -> Iterator[Check]:
