@@ -9,8 +9,9 @@ from upstream.conformance.requirements import Status
 from upstream.conformance.scoring import VIOLATED, Result, Scorecard, Tally, tally
 from upstream.conformance.warnings import warnings
 from upstream.estate import Asset
+from upstream.estate.asset import NO_OWNER
 
-NO_OWNER, NO_DOMAIN = "(no owner)", "(no domain)"
+NO_DOMAIN = "(no domain)"
 
 
 @dataclass(slots=True)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
+NO_OWNER = "(no owner)"
+"""The name under which reports group the assets that have none."""
 SIGNATURE = re.compile(r"\((Drafted|Inherited) by Upstream\b.*\)$", re.DOTALL)
 """How a text that Upstream wrote ends. A person who deletes the note adopts the text."""
 
@@ -88,6 +90,10 @@ class Asset:
         return _distinct(
             [owner.urn for member in self.members for owner in member.owners if counts(owner.urn)]
         )
+
+    @property
+    def owner_names(self) -> list[str]:
+        return [self.estate.name_of(urn) for urn in self.owners]
 
     @property
     def domains(self) -> list[str]:

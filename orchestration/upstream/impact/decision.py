@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from upstream import urns
 from upstream.estate import Estate, Tiers
+from upstream.estate.asset import NO_OWNER
 from upstream.serial import digest
 from upstream.spec import Spec
 from upstream.spec.gate import Gate
@@ -16,7 +17,6 @@ Decision = Literal["proceed", "needs_approval", "blocked"]
 MAX_SEVERITY = MAX_RISK = 100.0
 UNTIERED_CRITICALITY = 1
 ID_LENGTH = 32
-NO_OWNER = "(no owner)"
 
 
 @dataclass

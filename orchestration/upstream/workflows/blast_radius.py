@@ -61,7 +61,7 @@ def blast_radius(
             type=urns.entity_type(reach.urn),
             depth=reach.depth,
             tier=tier.name if tier else None,
-            owners=[estate.name_of(urn) for urn in asset.owners] if asset else [],
+            owners=asset.owner_names if asset else [],
             route=" → ".join(map(estate.name_of, reach.path)),
             columns=None if reach.columns is None else sorted(reach.columns),
         )

@@ -90,7 +90,7 @@ def gap(
                 name=asset.label,
                 tier=result.tier.name,
                 priority=priority,
-                owners=[card.estate.name_of(urn) for urn in asset.owners],
+                owners=asset.owner_names,
                 requirement=name,
                 status=result.outcomes[name].status,
                 reason=result.outcomes[name].reason,

@@ -266,7 +266,7 @@ def _affected(estate: Estate, lineage: Lineage, cause: Fault) -> list[Affected]:
             urn=urn,
             name=names.get(urn) or estate.name_of(urn),
             depth=depth,
-            owners=[estate.name_of(owner) for owner in asset.owners] if (asset := estate.asset(urn)) else [],
+            owners=asset.owner_names if (asset := estate.asset(urn)) else [],
         )
         for urn, depth in sorted(depths.items(), key=lambda pair: pair[1])
     ]

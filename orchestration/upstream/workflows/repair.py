@@ -247,7 +247,7 @@ def _project(workspace: Workspace, dbt: DbtProject) -> Project:
 
 def _ask(estate: Estate, cause: Fault) -> str:
     asset = estate.asset(cause.urn)
-    owners = listing([estate.name_of(owner) for owner in asset.owners]) if asset else ""
+    owners = listing(asset.owner_names) if asset else ""
     whom = f"{owners}, as the owner of {cause.name}," if owners else f"whoever looks after {cause.name}"
     what = {
         "stale_feed": "restart the feed and load the days that it missed",

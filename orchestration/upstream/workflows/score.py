@@ -102,7 +102,7 @@ def explain_in(card: Scorecard, name: str) -> Explanation:
         urn=asset.urn,
         name=asset.label,
         tier=result.tier.name,
-        owners=[card.estate.name_of(urn) for urn in asset.owners],
+        owners=asset.owner_names,
         checks=[Check(name, outcome.status, outcome.reason) for name, outcome in result.outcomes.items()],
         priority=total(factors),
         factors=factors,

@@ -54,7 +54,7 @@ class Surroundings:
         route = route_for(spec.responses.routes, spellings(estate, owners), tier.name if tier else None)
         found = {
             "urn": asset.urn if asset else situation.urn,
-            "owners": [estate.name_of(urn) for urn in owners],
+            "owners": asset.owner_names if asset else [],
             "tier": tier.name if tier else None,
             "criticality": tier.criticality if tier else 1,
             "impact": situation.impact or self._downstream(situation.urn),

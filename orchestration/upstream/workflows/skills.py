@@ -159,7 +159,7 @@ def _facts(skill: Skill, asset: Asset) -> list[str]:
         case "documentation":
             return [shorten(asset.description.text, 200)] if asset.description else []
         case "ownership":
-            return [name_of(urn) for urn in asset.owners]
+            return asset.owner_names
 
 
 def _state(skill: Skill, assets: list[Asset], fetches: list[Fetch]) -> SkillState:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from upstream.conformance.report import NO_OWNER, ScoreReport, report
+from upstream.conformance.report import ScoreReport, report
 from upstream.conformance.scoring import VIOLATED, Result, Scorecard, Tally
+from upstream.estate.asset import NO_OWNER
 from upstream.impact.priority import Factor, Priorities, total
 from upstream.workflows.post_mortems import recall
 from upstream.workflows.score import PRIORITY_FACETS, Check, Explanation, history, scorecard
@@ -87,7 +88,7 @@ def survey(workspace: Workspace) -> Survey:
     for result in card.results.values():
         if checks := _checks(result, (*VIOLATED, "waived")):
             asset, factors = result.asset, priorities.factors(result.asset, result.standing)
-            owners = [card.estate.name_of(urn) for urn in asset.owners]
+            owners = asset.owner_names
             words = [asset.label, asset.urn, *owners, *(f"{c.requirement} {c.reason}" for c in checks)]
             rows.append(Row(result, asset.label, owners, total(factors), factors, " ".join(words).casefold()))
     return Survey(card, report(card), sorted(rows, key=lambda row: (-row.priority, row.name)))
