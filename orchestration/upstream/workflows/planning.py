@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from upstream.changes.journal import Journal
-from upstream.changes.memory import Memory
 from upstream.changes.plan import Change, Plan
-from upstream.conformance.fixes import Grounds
 from upstream.conformance.planning import Planner, Proposal, facets_for_fixes
 from upstream.conformance.scoring import Scorecard
 from upstream.serial import digest
 from upstream.text import count
+from upstream.workflows.grounds import grounds_in
 from upstream.workflows.plans import PLANS, history_of, load_plan, propose
 from upstream.workflows.post_mortems import recall
 from upstream.workflows.projection import expect, project
@@ -51,14 +49,7 @@ def proposal_for(workspace: Workspace, card: Scorecard) -> Proposal:
     """What a plan would hold. Nothing is stored."""
     extend(workspace, card.estate, {*PRIORITY_FACETS, *facets_for_fixes(card)})
     recall(workspace, card.estate)
-    grounds = Grounds(
-        estate=card.estate,
-        memory=Memory(Journal(workspace.state)),
-        validator=workspace.validator,
-        open_graph=lambda: workspace.dbt.graph() if workspace.dbt else None,
-        open_warehouse=lambda: workspace.warehouse,
-        authorship=workspace.authorship,
-    )
+    grounds = grounds_in(workspace, card.estate)
     return Planner(card, grounds, workspace.catalog.read).propose(workspace.progress)
 
 

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from upstream.changes.entries import Verdict
-from upstream.changes.journal import Journal
 from upstream.changes.kinds import fits
-from upstream.changes.memory import Memory
 from upstream.changes.plan import Change, Evidence, Plan, Slot
 from upstream.changes.verifiers import EVIDENCE
 from upstream.changes.verifiers.evidence import Recheck, verify_evidence
@@ -19,6 +17,7 @@ from upstream.estate import Facet
 from upstream.incidents.casefiles import REPORTS
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Relation
+from upstream.workflows.grounds import grounds_in
 from upstream.workflows.plans import PLANS, history_of
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
@@ -99,15 +98,7 @@ class _Sources:
 
     @cached_property
     def _grounds(self) -> Grounds:
-        workspace = self._workspace
-        return Grounds(
-            estate=snapshot(workspace, {Facet.NAMES, Facet.OWNERS}),
-            memory=Memory(Journal(workspace.state)),
-            validator=workspace.validator,
-            open_graph=lambda: workspace.dbt.graph() if workspace.dbt else None,
-            open_warehouse=lambda: workspace.warehouse,
-            authorship=workspace.authorship,
-        )
+        return grounds_in(self._workspace, snapshot(self._workspace, {Facet.NAMES, Facet.OWNERS}))
 
     @cached_property
     def _columns(self) -> dict[Relation, set[str]] | None:

@@ -1,0 +1,18 @@
+"""Gathering what a fix may rest on: to plan it, and later to find its evidence again."""
+
+from upstream.changes.journal import Journal
+from upstream.changes.memory import Memory
+from upstream.conformance.fixes import Grounds
+from upstream.estate import Estate
+from upstream.workspace import Workspace
+
+
+def grounds_in(workspace: Workspace, estate: Estate) -> Grounds:
+    return Grounds(
+        estate=estate,
+        memory=Memory(Journal(workspace.state)),
+        validator=workspace.validator,
+        open_graph=lambda: workspace.dbt.graph() if workspace.dbt else None,
+        open_warehouse=lambda: workspace.warehouse,
+        authorship=workspace.authorship,
+    )
