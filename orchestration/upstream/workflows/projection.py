@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from upstream.changes.entries import LANDED, Difference
 from upstream.changes.history import History
-from upstream.changes.plan import Change, Plan
+from upstream.changes.plan import Change, Plan, Purpose
 from upstream.changes.staging import preview, read_slots
 from upstream.conformance.forecast import Forecast, differences, expectation, simulate
 from upstream.conformance.scoring import Scorecard
+from upstream.workflows.plans import propose
 from upstream.workflows.score import record, scorecard
 from upstream.workspace import Workspace
 
@@ -39,6 +41,22 @@ def expect(workspace: Workspace, plan: Plan, card: Scorecard, forecast: Forecast
     state = workspace.state
     state.put(EXPECTATIONS, plan.id, expectation(card, forecast))
     state.delete(EXPECTATIONS, state.keys(EXPECTATIONS)[EXPECTATIONS_KEPT:])
+
+
+def propose_projected(
+    workspace: Workspace,
+    card: Scorecard,
+    purpose: Purpose,
+    title: str,
+    changes: Sequence[Change],
+    **fields: Any,
+) -> Plan:
+    """As `propose`, with the score before and the one projected."""
+    forecast = project(workspace, card, changes)
+    scores = {"score_before": card.total.score, "score_projected": forecast.score}
+    plan = propose(workspace, purpose, title, changes, **scores, **fields)
+    expect(workspace, plan, card, forecast)
+    return plan
 
 
 def measure(workspace: Workspace, plan: Plan, history: History) -> Measurement:

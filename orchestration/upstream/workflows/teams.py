@@ -11,8 +11,8 @@ from upstream.conformance.fixes.grounds import is_group
 from upstream.errors import BadInput
 from upstream.estate import Estate, Facet, Tiers
 from upstream.text import count
-from upstream.workflows.plans import history_of, load_plan, propose
-from upstream.workflows.projection import expect, project
+from upstream.workflows.plans import history_of, load_plan
+from upstream.workflows.projection import propose_projected
 from upstream.workflows.score import scorecard
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
@@ -67,18 +67,9 @@ def split(workspace: Workspace, plan_name: str) -> Split:
     shares = []
     with workspace.state.transaction():
         for team, changes in sorted(_by_team(card.estate, plan).items()):
-            forecast = project(workspace, card, changes)
-            part = propose(
-                workspace,
-                plan.purpose,
-                f"{count(len(changes), 'change')} for {team}",
-                changes,
-                subject=plan.id,
-                score_before=card.total.score,
-                score_projected=forecast.score,
-            )
-            expect(workspace, part, card, forecast)
-            shares.append(Share(team, part.id, part.fingerprint, len(changes), forecast.score))
+            title = f"{count(len(changes), 'change')} for {team}"
+            part = propose_projected(workspace, card, plan.purpose, title, changes, subject=plan.id)
+            shares.append(Share(team, part.id, part.fingerprint, len(changes), part.score_projected))
         workspace.state.put(SPLITS, plan.id, {"shares": shares})
     return Split(plan.id, shares)
 

@@ -7,8 +7,8 @@ from upstream.changes.staging import Staging, read_slots
 from upstream.changes.undo import reverse
 from upstream.errors import BadInput
 from upstream.workflows.apply import settle_interrupted
-from upstream.workflows.plans import history_of, load_plan, propose
-from upstream.workflows.projection import expect, project
+from upstream.workflows.plans import history_of, load_plan
+from upstream.workflows.projection import propose_projected
 from upstream.workflows.score import scorecard
 from upstream.workspace import Workspace
 
@@ -31,17 +31,7 @@ def undo(workspace: Workspace, plan_name: str) -> Plan:
     first = min(receipt.seq for receipt in history.receipts.values())
     later = Journal(workspace.state).of_type(Receipt, after=first)
     changes, leftovers = reverse(plan, history, fresh, later)
-    card = scorecard(workspace)
-    forecast = project(workspace, card, changes)
-    opposite = propose(
-        workspace,
-        "undo",
-        f"Undo plan {plan.id}",
-        changes,
-        subject=plan.id,
-        score_before=card.total.score,
-        score_projected=forecast.score,
-        left_for_people=tuple(leftovers),
+    card, title = scorecard(workspace), f"Undo plan {plan.id}"
+    return propose_projected(
+        workspace, card, "undo", title, changes, subject=plan.id, left_for_people=tuple(leftovers)
     )
-    expect(workspace, opposite, card, forecast)
-    return opposite
