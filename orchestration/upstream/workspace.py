@@ -148,11 +148,9 @@ class Workspace:
         """The systems other than the catalog that a plan can change, by the name that its slots use."""
         from upstream.adapters.branches import Branches
         from upstream.adapters.providers import providers
-        from upstream.adapters.pull_requests import GitHubWithPullRequests
 
-        settings, project = self.spec.responses.providers, self.connections.dbt_project
-        found = providers(settings, self.state) | {"github": GitHubWithPullRequests(settings, self.state)}
-        if project is not None:
+        found = providers(self.spec.responses.providers, self.state)
+        if (project := self.connections.dbt_project) is not None:
             found["git"] = Branches(self.spec_path.parent / Path(project).expanduser())
         return found
 

@@ -1,4 +1,4 @@
-"""GitHub's REST API: issues, and comments on issues and pull requests."""
+"""GitHub's REST API: issues, draft pull requests, and comments on both. Upstream never merges."""
 
 from datetime import datetime
 from typing import Any
@@ -29,6 +29,8 @@ class GitHub(Provider):
         api, issues = self._api(), _issues(slot)
         if slot.type == "issue":
             return _detail(api.call("POST", issues, {"title": after["title"], "body": after["body"]}))
+        if slot.type == "pull_request":
+            return _detail(api.call("POST", _pulls(slot), {**after, "head": slot.key, "draft": True}))
         if slot.type == "close":
             closed = {"state": "closed", "state_reason": "completed"}
             return _detail(api.call("PATCH", self._issue(slot), closed, repeatable=True))
@@ -38,6 +40,10 @@ class GitHub(Provider):
         return _detail(api.call("POST", f"{self._issue(slot)}/comments", {"body": after}))
 
     def search(self, slot: Slot, after: Any, since: datetime | None) -> Json | None:
+        if slot.type == "pull_request":
+            head = f"{slot.target.partition('/')[0]}:{slot.key}"
+            pulls = self._api().get(_pulls(slot), head=head, state="all")
+            return _detail(pulls[0]) if pulls else None
         if slot.type == "close":
             issue = self._api().get(self._issue(slot))
             return _detail(issue) if issue["state"] == "closed" else None
@@ -91,6 +97,11 @@ class GitHub(Provider):
 
 def _issues(slot: Slot) -> str:
     return f"/repos/{slot.target.partition('#')[0]}/issues"
+
+
+def _pulls(slot: Slot) -> str:
+    """A pull request's slot has the repository as its target, and the branch as its key."""
+    return f"/repos/{slot.target}/pulls"
 
 
 def _detail(item: Json) -> Json:
