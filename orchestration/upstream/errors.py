@@ -16,6 +16,10 @@ class BadInput(UpstreamError):
     exit_code = 2
 
 
+class NotFound(BadInput):
+    """There is no such plan, investigation, incident or decision."""
+
+
 class ServiceFailed(UpstreamError):
     """An outside service failed. A write that was under way may or may not have landed."""
 

@@ -46,6 +46,19 @@ def test_a_refusal_names_its_reasons_and_writes_nothing(box, children, plan, con
     assert box.owners(children[0]) == []
 
 
+@pytest.mark.parametrize("id", ["inv-ffffffff", "urn:li:incident:unheard-of"])
+def test_an_unknown_incident_is_a_404_that_names_it_on_every_route(console, id):
+    for method, path in (
+        ("GET", f"/incidents/{id}"),
+        ("GET", f"/incidents/{id}/handoff"),
+        ("GET", f"/api/incidents/{id}"),
+        ("GET", f"/api/incidents/{id}/handoff"),
+        ("POST", f"/api/incidents/{id}/repair"),
+    ):
+        answer = console.operator.request(method, path)
+        assert (answer.status_code, id in answer.json()["error"]) == (404, True), path
+
+
 def test_a_partial_batch_is_a_200_that_says_what_landed(box, console):
     box.demand(require_domain=True)
     box.put(

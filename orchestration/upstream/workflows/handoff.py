@@ -4,7 +4,7 @@ from upstream import clock, urns
 from upstream.changes.entries import Proposed, Receipt
 from upstream.changes.journal import Journal
 from upstream.changes.plan import Change, Plan
-from upstream.errors import BadInput
+from upstream.errors import BadInput, NotFound
 from upstream.estate import Estate
 from upstream.incidents import casefiles
 from upstream.incidents.monitors.alerts import Alerts
@@ -81,7 +81,7 @@ def find_case(workspace: Workspace, name: str, estate: Estate | None = None) -> 
     for alert in reversed(Alerts(state).open()):
         if is_named(alert.id, alert.incident):
             return Surroundings(workspace, estate).case_for_alert(alert)
-    raise BadInput(
+    raise NotFound(
         f"There is no incident {name!r} on record. `upstream monitor` and `upstream incidents` list them. "
         "For one that someone raised in DataHub, run `upstream investigate --incident URN` first."
     )

@@ -13,7 +13,7 @@ from upstream.adapters.git import prefix_of
 from upstream.adapters.shadow import open_shadow_to_build, why_no_shadow_build
 from upstream.changes.entries import Finding
 from upstream.changes.journal import Journal
-from upstream.errors import BadInput
+from upstream.errors import BadInput, NotFound
 from upstream.estate import Estate, Facet
 from upstream.files import read_text
 from upstream.incidents import casefiles
@@ -38,6 +38,7 @@ from upstream.sql.lineage import Lineage
 from upstream.text import listing
 from upstream.workflows.advised_repair import narrate, suggested_patch
 from upstream.workflows.delivery import plan_delivery
+from upstream.workflows.investigate import load_report
 from upstream.workflows.profiles import personal_columns
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
@@ -175,12 +176,12 @@ def _with_a_models_patch(
 
 def _report(workspace: Workspace, name: str) -> Report:
     if not name.strip().startswith("urn:li:incident:"):
-        return casefiles.load(workspace.state, name)
+        return load_report(workspace, name)
     reports = [
         each for each in casefiles.recent(workspace.state, SEARCHED_REPORTS) if each.incident == name.strip()
     ]
     if not reports:
-        raise BadInput(
+        raise NotFound(
             f"{name} was not investigated here. Run `upstream investigate --incident {name}` first."
         )
     return next((each for each in reports if each.cause), reports[0])

@@ -5,11 +5,11 @@ from datetime import datetime
 from itertools import pairwise
 
 from upstream import urns
+from upstream.errors import NotFound
 from upstream.impact.decision import Decision, GateReport, Impacted, Regression
 from upstream.text import count
 from upstream.workflows.gate_memory import DECISIONS, decision
 from upstream.workflows.plans import PlanSummary
-from upstream.workflows.views import NotFound
 from upstream.workflows.views.graph import Graph, Node, graph
 from upstream.workflows.views.paging import Paging, paged
 from upstream.workflows.views.record import Record

@@ -7,7 +7,6 @@ from itertools import islice, pairwise
 from typing import Literal
 
 from upstream import urns
-from upstream.errors import BadInput
 from upstream.estate import Estate
 from upstream.impact.walk import downstream
 from upstream.incidents import casefiles
@@ -15,9 +14,9 @@ from upstream.incidents.monitors.alerts import Alert, Alerts
 from upstream.incidents.report import Finding, Place, Report, Verdict
 from upstream.incidents.wording import VERDICTS, headline, kind_name, symptom_sentence
 from upstream.repair.record import Repair
+from upstream.workflows.investigate import load_report
 from upstream.workflows.plans import PlanSummary
 from upstream.workflows.repair import REPAIRS
-from upstream.workflows.views import NotFound
 from upstream.workflows.views.graph import MAX_NODES, Graph, Node, graph
 from upstream.workflows.views.paging import Paging, paged
 from upstream.workflows.views.record import Record
@@ -85,10 +84,7 @@ def incidents(workspace: Workspace, estate: Estate | None, page: int = 1) -> Inc
 
 
 def incident(workspace: Workspace, record: Record, estate: Estate | None, name: str) -> IncidentView:
-    try:
-        report = casefiles.load(workspace.state, name)
-    except BadInput as error:
-        raise NotFound(str(error)) from error
+    report = load_report(workspace, name)
     repairs = (each for each in workspace.state.documents(REPAIRS) if each["investigation"] == report.id)
     repair = next(map(Repair.model_validate, repairs), None)
     subjects = {report.id, report.incident, repair.id if repair else None} - {None}

@@ -12,7 +12,7 @@ from upstream.changes.plan import CATALOG, ID_LENGTH, Change, Leftover, Plan, fi
 from upstream.changes.policy import REASONS
 from upstream.changes.wording import held_back_note
 from upstream.conformance.scoring import Scorecard
-from upstream.errors import BadInput
+from upstream.errors import BadInput, NotFound
 from upstream.repair import branches
 from upstream.serial import Json
 from upstream.text import count, percent
@@ -20,7 +20,7 @@ from upstream.workflows.heartbeat import is_sensor_running
 from upstream.workflows.plans import PlanSummary, load_plan
 from upstream.workflows.projection import is_scored, project
 from upstream.workflows.repair import REPAIRS
-from upstream.workflows.views import NotFound, ledger
+from upstream.workflows.views import ledger
 from upstream.workflows.views.paging import Paging, paged
 from upstream.workflows.views.record import Record
 from upstream.workflows.views.values import DiffLine, patch_lines, value_diff
