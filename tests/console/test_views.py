@@ -1,12 +1,15 @@
 """Filtering, ordering and paging, and the geometry of the drawings."""
 
+import re
 import shutil
 from datetime import date, timedelta
 from itertools import combinations
 
 from hypothesis import given
 from hypothesis import strategies as st
+from markupsafe import Markup
 
+from tests.support.alerts import open_alert
 from tests.support.cli import run, run_json
 from tests.support.console import console_on
 from tests.support.estates import owned_by, reads, table
@@ -14,6 +17,7 @@ from upstream.console import charts
 from upstream.console.layout import arrange
 from upstream.incidents.report import Point
 from upstream.workflows.views.graph import Node, graph
+from upstream.workflows.views.incidents import ALERTS_SHOWN
 from upstream.workflows.views.paging import paged
 from upstream.workflows.views.record import Record
 from upstream.workflows.views.values import patch_lines, value_diff
@@ -61,6 +65,25 @@ def test_each_empty_screen_says_what_fills_it(box):
     with console_on(box.folder) as console:
         for path, cure in cures.items():
             assert cure in console.stranger.get(path).text
+
+
+def test_the_newest_open_alerts_are_listed_and_each_can_be_looked_into(box):
+    for number in range(ALERTS_SHOWN):
+        open_alert(box, f"feed_{number}", failing=False)
+    orders = box.put(table("orders"))
+    open_alert(box, "orders", "<b>No row</b> has arrived")
+    with console_on(box.folder) as console:
+        page = console.operator.get("/incidents").raise_for_status().text
+        rows = re.findall(r'<form class="row">.*?</form>', page, re.DOTALL)
+        newest, older = (Markup(row).striptags() for row in rows[:2])
+        assert (len(rows), f"{ALERTS_SHOWN + 1} open" in page) == (ALERTS_SHOWN, True)
+        assert all(
+            part in newest for part in ("orders", "<b>No row</b>", "freshness", "2026-03-10 12:00 UTC")
+        )
+        assert ["no longer failing" in row for row in (newest, older)] == [False, True]
+        sent = dict(re.findall(r'name="(\w+)" value="([^"]+)"', rows[0]))
+        report = console.post("/api/investigations", **sent)["id"]
+        assert console.get(f"/api/incidents/{report}")["report"]["symptom"]["urn"] == orders
 
 
 def test_a_kept_record_equals_a_fresh_one_even_after_a_reset(box, plan):

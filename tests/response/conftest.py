@@ -3,11 +3,10 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.support.estates import NOW, Sandbox, owned_by, reads, table
+from tests.support.alerts import open_alert
+from tests.support.estates import Sandbox, owned_by, reads, table
 from tests.support.providers import SECRETS, StandIns
 from upstream.adapters.providers import http
-from upstream.changes.catalog_changes import own_urn
-from upstream.incidents.monitors.alerts import Alert
 
 
 @pytest.fixture
@@ -36,23 +35,7 @@ class OnCall(Sandbox):
         tier = {"name": "gold", "criticality": 3, "match": [{"name_patterns": ["orders"]}]}
         self.spec(tiers=[tier], policies={"preapproved": list(preapproved)}, responses=responses)
 
-    def alert(self, name="orders", reason="No row has arrived for 4 days", failing=True):
-        alert = Alert(
-            id=f"alert-{name}",
-            incident=own_urn("incident", name),
-            opened_at=NOW,
-            node=name,
-            urn=table(name),
-            table=name,
-            monitor="freshness",
-            reason=reason,
-            since=None,
-            failing=[name] * failing,
-            covers=[name],
-            symptom=(table(name), None),
-        )
-        self.workspace.state.put("monitor_incidents", alert.id, alert)
-        return alert
+    alert = open_alert
 
 
 @pytest.fixture
