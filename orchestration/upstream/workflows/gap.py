@@ -8,7 +8,7 @@ from upstream.conformance.requirements import Status
 from upstream.conformance.scoring import Result, Tally, tally
 from upstream.conformance.warnings import warnings
 from upstream.errors import BadInput
-from upstream.impact.priority import Priorities, total
+from upstream.impact.priority import Priorities
 from upstream.spec import Spec
 from upstream.spec.load import MAX_BYTES, load_spec, parse_yaml
 from upstream.workflows.planning import proposal_for
@@ -73,17 +73,15 @@ def gap(
     proposal = proposal_for(workspace, card)
     fixes = defaultdict(list)
     for change in proposal.changes:
-        for requirement in change.price.fixes if change.price else ():
-            gain, facts = (
-                change.price.score_gain if change.price else 0,
-                [e.statement for e in change.evidence],
-            )
-            fixes[change.urn, requirement].append(Fix(change.kind, change.summary, gain, facts))
+        if price := change.price:
+            fix = Fix(change.kind, change.summary, price.score_gain, [e.statement for e in change.evidence])
+            for requirement in price.fixes:
+                fixes[change.urn, requirement].append(fix)
     left = {(each.urn, each.requirement): each.reason for each in proposal.left_for_people}
     priorities = Priorities(card.estate)
 
     def shortfalls(result: Result) -> list[Shortfall]:
-        asset, priority = result.asset, total(priorities.factors(result.asset, result.standing))
+        asset, priority = result.asset, priorities.of(result.asset, result.standing)
         return [
             Shortfall(
                 urn=asset.urn,
