@@ -11,7 +11,7 @@ from tests.support.estates import table
 from upstream.defs import build_definitions
 from upstream.errors import BadInput
 from upstream.workflows.decide import approve
-from upstream.workflows.gate_memory import decisions
+from upstream.workflows.gate_memory import DECISIONS, decision
 
 
 def job_names(definitions):
@@ -105,7 +105,8 @@ def test_the_gate_check_holds_back_what_is_downstream_until_the_candidate_is_app
     )
     with deployed(estate.folder, dg.Definitions.merge(theirs, ours)) as dagster:
         assert not released()
-        [report] = decisions(estate.workspace)
+        [id] = estate.workspace.state.keys(DECISIONS)
+        report = decision(estate.workspace, id)
         assert report.decision == "needs_approval"
         approve(estate.workspace, report.plan, report.plan_fingerprint, "steward")
         assert released()

@@ -24,7 +24,7 @@ from upstream import clock
 from upstream.errors import BadInput
 from upstream.impact.experiment_files import parse_experiment
 from upstream.impact.experiments import severity
-from upstream.workflows.gate_memory import decisions
+from upstream.workflows.views.impact import impact
 from upstream.workspace import Workspace
 
 
@@ -119,7 +119,7 @@ def test_an_approval_lets_only_that_candidate_ship_and_only_for_a_time(estate, m
     assert run_json(estate, *experiment(estate, [0.9, 0.1], [0.8, 0.2]))["approved_by"] == "evals"
     assert run_json(estate, *experiment(estate, [0.9, 0.1], [0.8, 0.3]), expect=1)["plan"] != report["plan"]
     with Workspace(estate / "upstream.yaml") as workspace:
-        assert [stored.approved_by for stored in decisions(workspace)] == [None, "evals"]
+        assert [stored.approved_by for stored in impact(workspace).decisions] == [None, "evals"]
     later = clock.now() + timedelta(days=4)
     monkeypatch.setattr(clock, "now", lambda: later)
     run(estate, *experiment(estate, [0.9, 0.1], [0.8, 0.2]), expect=1)

@@ -26,11 +26,7 @@ def gate_experiment(
 ) -> GateReport:
     """Judges the scores in a JSON or CSV file."""
     found = parse_experiment(read_text(file, max_bytes=MAX_BYTES), str(file), asset, tuple(lower_is_better))
-    return gate_scores(workspace, found)
-
-
-def gate_scores(workspace: Workspace, experiment: Experiment) -> GateReport:
-    return _judge(workspace, snapshot(workspace, FACETS), experiment)
+    return _judge(workspace, snapshot(workspace, FACETS), found)
 
 
 def gate_runs(

@@ -46,12 +46,6 @@ def remember(workspace: Workspace, report: GateReport, catalogued: list[str]) ->
     return _with_approval(workspace, report)
 
 
-def decisions(workspace: Workspace, limit: int = RECENT) -> list[GateReport]:
-    """Newest first, each with its approval as it stands now."""
-    stored = workspace.state.documents(DECISIONS, limit=limit)
-    return [_with_approval(workspace, _reports().validate_python(each["report"])) for each in stored]
-
-
 def decision(workspace: Workspace, id: str) -> GateReport | None:
     stored = workspace.state.get(DECISIONS, id)
     return _with_approval(workspace, _reports().validate_python(stored["report"])) if stored else None
