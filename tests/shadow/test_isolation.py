@@ -116,7 +116,8 @@ def test_a_revision_is_the_committed_project_and_no_copy_holds_a_link(dbt):
     (dbt.root / "models/one.sql").symlink_to("../../shared/one.sql")
     commit_all(dbt.root.parent)
     write(dbt.root.parent, {"shared/one.sql": "select 2", "analytics/models/new.sql": "select 3"})
-    with open_shadow(dbt, "main") as shadow:
+    with open_shadow(dbt) as shadow:
+        shadow.load("main")
         for revision, expected in (
             ("main", {"one": "select 1"}),
             (None, {"one": "select 2", "new": "select 3"}),

@@ -187,17 +187,9 @@ def add_to_contract(
 
 
 def raise_incident(
-    asset: str,
-    key: str,
-    type: str,
-    title: str,
-    description: str,
-    evidence: Grounds,
-    *,
-    priority: int = 1,
-    **rest: Any,
+    asset: str, key: str, type: str, title: str, description: str, evidence: Grounds, **rest: Any
 ) -> Change:
-    """`type` is DataHub's: FRESHNESS, VOLUME, FIELD, SQL, DATA_SCHEMA or OPERATIONAL. Priority 0 is critical.
+    """`type` is DataHub's: FRESHNESS, VOLUME, FIELD, SQL, DATA_SCHEMA or OPERATIONAL.
 
     The incident's urn is the change's `slot.target`.
     """
@@ -206,7 +198,7 @@ def raise_incident(
         "title": title,
         "description": description,
         "entities": [asset],
-        "priority": priority,
+        "priority": 1,  # High. 0 is critical.
         "status": {"state": "ACTIVE"},
     }
     summary = f"Raise an incident: {title}"

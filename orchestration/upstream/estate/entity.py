@@ -63,7 +63,6 @@ class Contract(NamedTuple):
 class Incident(NamedTuple):
     urn: str
     targets: tuple[str, ...]
-    type: str
     title: str
     opened_at: int
     resolved_at: int | None

@@ -165,7 +165,6 @@ def incident(entity: Entity, aspect: Json) -> None:
     entity.incident = Incident(
         urn=entity.urn,
         targets=tuple(aspect.get("entities") or ()),
-        type=aspect.get("customType") or aspect.get("type") or "",
         title=aspect.get("title") or "",
         opened_at=_time(created) or aspect.get("startedAt") or 0,
         resolved_at=_time(state.get("lastUpdated")) if state.get("state") == "RESOLVED" else None,

@@ -57,11 +57,9 @@ def walk(
                 yield seen[urn]
 
 
-def downstream(lineage: Lineage, urn: str, max_depth: int | None = None) -> Iterator[Reach]:
+def downstream(lineage: Lineage, urn: str) -> Iterator[Reach]:
     """Everything that an asset feeds: datasets, jobs, charts, dashboards, features and models."""
-    return walk(
-        {lineage.node(urn): None}, lambda at: ((c, None) for c in lineage.children(at.urn)), max_depth
-    )
+    return walk({lineage.node(urn): None}, lambda at: ((c, None) for c in lineage.children(at.urn)))
 
 
 def reached_by_any_lineage(lineage: Lineage, urn: str) -> list[Reach]:

@@ -4,7 +4,7 @@ with open_shadow(workspace.dbt) as shadow:
     before = shadow.keep(model.relation)
     shadow.apply(patch)
     built = shadow.run("build", "--select", f"{model.name}+")
-    untouched = shadow.diff(before, model.relation, where="ordered_at < '2026-01-01'").same
+    untouched = shadow.diff(before, model.relation).same
 """
 
 from collections.abc import Sequence
@@ -88,7 +88,5 @@ class Shadow(Protocol):
     def built(self) -> Graph:
         """The project as the last `run` compiled it."""
 
-    def diff(
-        self, before: Relation, after: Relation, where: str | None = None, tolerance: float = FLOAT_TOLERANCE
-    ) -> DataDiff:
-        """`where` is a SQL condition that picks the rows to compare, on both sides."""
+    def diff(self, before: Relation, after: Relation) -> DataDiff:
+        """Floats are compared within `FLOAT_TOLERANCE`."""

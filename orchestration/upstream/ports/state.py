@@ -43,7 +43,7 @@ class State(Protocol):
     def keys(self, collection: str, prefix: str = "") -> list[str]:
         """Newest first."""
 
-    def documents(self, collection: str, prefix: str = "", limit: int | None = None) -> list[Json]:
-        """The documents whose key starts with `prefix`, newest first."""
+    def documents(self, collection: str, limit: int | None = None) -> list[Json]:
+        """Newest first."""
 
     def delete(self, collection: str, keys: Collection[str]) -> None: ...

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from upstream.ports.shadow import DataDiff
+from upstream.ports.shadow import FLOAT_TOLERANCE, DataDiff
 from upstream.ports.warehouse import QueryFailed, Relation, Warehouse
 
 _FLOAT = re.compile(r"(double|float|real)[\w ]*", re.IGNORECASE)
@@ -16,7 +16,11 @@ def quoted(*parts: str) -> str:
 
 
 def data_diff(
-    warehouse: Warehouse, before: Relation, after: Relation, where: str | None, tolerance: float
+    warehouse: Warehouse,
+    before: Relation,
+    after: Relation,
+    where: str | None = None,
+    tolerance: float = FLOAT_TOLERANCE,
 ) -> DataDiff:
     schemas = warehouse.columns([before, after])
     if missing := [relation for relation in (before, after) if relation not in schemas]:

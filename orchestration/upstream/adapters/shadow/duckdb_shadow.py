@@ -22,10 +22,10 @@ _KEPT_SCHEMA = "upstream_kept"
 
 
 @contextmanager
-def open_shadow(dbt: DbtProject, revision: str | None = None) -> Iterator["DuckDBShadow"]:
-    """A shadow of the working tree, or of a git revision. Any project compiles in one; not all can build."""
+def open_shadow(dbt: DbtProject) -> Iterator["DuckDBShadow"]:
+    """A shadow of the working tree. Any project compiles in one; not all can build."""
     with shadow_folder() as folder, closing(DuckDBShadow(dbt, folder)) as shadow:
-        shadow.load(revision)
+        shadow.load()
         yield shadow
 
 

@@ -21,7 +21,7 @@ from upstream.adapters.shadow.profile import PROFILE, target_name
 from upstream.adapters.shadow.timeless import timeless_graph
 from upstream.errors import ServiceFailed
 from upstream.ports.dbt import Graph, Invocation
-from upstream.ports.shadow import FLOAT_TOLERANCE, DataDiff, InvalidProject, NotIsolated
+from upstream.ports.shadow import DataDiff, InvalidProject, NotIsolated
 from upstream.ports.warehouse import Relation, Warehouse
 from upstream.telemetry import TELEMETRY_OFF
 
@@ -73,10 +73,8 @@ class ProjectCopy:
     def built(self) -> Graph:
         return load_graph(self._artifacts / "manifest.json", self._dbt.settings)
 
-    def diff(
-        self, before: Relation, after: Relation, where: str | None = None, tolerance: float = FLOAT_TOLERANCE
-    ) -> DataDiff:
-        return data_diff(self.warehouse, before, after, where, tolerance)
+    def diff(self, before: Relation, after: Relation) -> DataDiff:
+        return data_diff(self.warehouse, before, after)
 
     def _build(self, *arguments: str, **options: Any) -> Invocation:
         if arguments[0] not in _COMMANDS:

@@ -97,8 +97,8 @@ class Tables(ABC):
     def keys(self, collection: str, prefix: str = "") -> list[str]:
         return self._newest("key", collection, prefix, None)
 
-    def documents(self, collection: str, prefix: str = "", limit: int | None = None) -> list[Json]:
-        return [orjson.loads(body) for body in self._newest("body", collection, prefix, limit)]
+    def documents(self, collection: str, limit: int | None = None) -> list[Json]:
+        return [orjson.loads(body) for body in self._newest("body", collection, "", limit)]
 
     def delete(self, collection: str, keys: Collection[str]) -> None:
         with self.transaction():
