@@ -46,6 +46,20 @@ def later(monkeypatch, **span):
     monkeypatch.setattr(clock, "now", lambda: moment)
 
 
+def model_says(monkeypatch, result):
+    def verdict(workspace, plan, changes):
+        return Verdict(verifier="model", fingerprint=plan.fingerprint, result=result, summary="A view.")
+
+    monkeypatch.setattr(verification, "model_verdict", verdict)
+
+
+def cut_off_evidence(monkeypatch):
+    def unreachable(*_):
+        raise ServiceFailed("The catalog is down.")
+
+    monkeypatch.setattr(verification, "verify_evidence", unreachable)
+
+
 def leaves(value, path=()):
     if isinstance(value, dict | list) and value:
         for key in value if isinstance(value, dict) else range(len(value)):
@@ -244,22 +258,13 @@ def test_an_unproven_incident_may_say_that_its_cause_is_unknown(box):
 
 @pytest.mark.parametrize(("result", "status"), [("objected", "refused"), ("passed", "applied")])
 def test_an_extra_verifier_can_veto(box, monkeypatch, result, status):
-    def judge(workspace, plan, changes):
-        return Verdict(verifier="model", fingerprint=plan.fingerprint, result=result, summary="A view.")
-
-    monkeypatch.setattr(verification, "VETOES", [judge])
+    model_says(monkeypatch, result)
     assert outcome(box, tag()).status == status
 
 
 def test_a_verifier_that_cannot_read_holds_the_gate_unless_the_quorum_is_one(box, monkeypatch):
-    def unreachable(*_):
-        raise ServiceFailed("The catalog is down.")
-
-    def consent(workspace, plan, changes):
-        return Verdict(verifier="model", fingerprint=plan.fingerprint, result="passed", summary="Fine.")
-
-    monkeypatch.setattr(verification, "verify_evidence", unreachable)
-    monkeypatch.setattr(verification, "VETOES", [consent])
+    cut_off_evidence(monkeypatch)
+    model_says(monkeypatch, "passed")
     with pytest.raises(ServiceFailed, match="could not be verified"):
         outcome(box, tag())
     box.demand({"quorum": 1})
@@ -267,14 +272,8 @@ def test_a_verifier_that_cannot_read_holds_the_gate_unless_the_quorum_is_one(box
 
 
 def test_an_outage_is_not_blamed_on_a_model_that_failed_too(box, monkeypatch):
-    def unreachable(*_):
-        raise ServiceFailed("The catalog is down.")
-
-    def silent(workspace, plan, changes):
-        return Verdict(verifier="model", fingerprint=plan.fingerprint, result="unavailable", summary="Mute.")
-
-    monkeypatch.setattr(verification, "verify_evidence", unreachable)
-    monkeypatch.setattr(verification, "VETOES", [silent])
+    cut_off_evidence(monkeypatch)
+    model_says(monkeypatch, "unavailable")
     with pytest.raises(ServiceFailed, match="The catalog is down"):
         outcome(box, tag())
 

@@ -1,6 +1,6 @@
 """Running the verifiers, with a second look at the evidence that comes from outside the catalog."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from upstream.changes.entries import Verdict
@@ -23,17 +23,16 @@ from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
 
-def _by_model(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> Verdict | None:
-    """Whatever a model thinks, the way back stays open and people are told of an incident."""
+def model_verdict(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> Verdict | None:
+    """An objection holds the gate, and consent adds no vote.
+
+    Whatever a model thinks, the way back stays open and people are told of an incident.
+    """
     if plan.purpose in ("undo", "response") or (adviser := workspace.adviser()) is None:
         return None
     from upstream.workflows.advice import reviewed
 
     return reviewed(workspace, adviser, plan, changes)
-
-
-VETOES: list[Callable[[Workspace, Plan, Sequence[Change]], Verdict | None]] = [_by_model]
-"""Further verifiers, such as a model. One that objects holds the gate; one that passes adds no vote."""
 
 
 def verdicts_on(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> list[Verdict]:
@@ -46,8 +45,8 @@ def verdicts_on(workspace: Workspace, plan: Plan, changes: Sequence[Change]) -> 
         evidence = Verdict(
             verifier=EVIDENCE, fingerprint=plan.fingerprint, result="unavailable", summary=str(error)
         )
-    vetoes = [verdict for veto in VETOES if changes and (verdict := veto(workspace, plan, changes))]
-    return [evidence, verify_scope(plan, changes, workspace.spec), *vetoes]
+    veto = model_verdict(workspace, plan, changes) if changes else None
+    return [evidence, verify_scope(plan, changes, workspace.spec), *filter(None, [veto])]
 
 
 class _Sources:
