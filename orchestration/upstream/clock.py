@@ -15,3 +15,8 @@ def to_millis(moment: datetime) -> int:
 
 def from_millis(millis: float) -> datetime:
     return datetime.fromtimestamp(millis / 1000, UTC)
+
+
+def aware(moment: datetime) -> datetime:
+    """A time with no zone is taken for UTC."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

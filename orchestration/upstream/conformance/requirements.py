@@ -1,11 +1,11 @@
 """The requirements. Each is a pure function of one asset and the setting that the spec gives it."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from upstream import urns
-from upstream.clock import to_millis
+from upstream.clock import aware, to_millis
 from upstream.estate import Assertion, Asset, Facet
 from upstream.estate.assertions import FRESHNESS, SCHEMA
 from upstream.text import count, listing
@@ -210,7 +210,7 @@ def _millis(iso_time: str | None) -> int:
         moment = datetime.fromisoformat(iso_time or "")
     except ValueError:
         return 0
-    return to_millis(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return to_millis(aware(moment))
 
 
 def _span(millis: int) -> str:

@@ -3,11 +3,12 @@
 import codecs
 import os
 import tempfile
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import orjson
 
+from upstream.clock import aware
 from upstream.errors import BadInput
 from upstream.serial import Json
 
@@ -46,5 +47,4 @@ def write_artifact(path: Path, document: Json) -> None:
 
 
 def parse_time(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return aware(datetime.fromisoformat(text))

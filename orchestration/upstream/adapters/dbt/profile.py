@@ -9,7 +9,7 @@ import yaml
 
 from upstream.errors import BadInput, did_you_mean
 from upstream.files import read_text
-from upstream.serial import Json
+from upstream.serial import Json, texts_in
 from upstream.spec.connections import DbtSettings
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -43,7 +43,7 @@ class Target:
         for key in self.unrendered:
             if any(word in key.lower() for word in _SECRET_WORDS):
                 try:
-                    secrets += _texts(self.get(key))
+                    secrets += texts_in(self.get(key))
                 except BadInput:
                     continue  # Its variable is not set, so there is nothing to leak.
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
@@ -132,10 +132,3 @@ def _read_yaml(path: Path) -> Json:
     if not isinstance(document, dict):
         raise BadInput(f"{path}: should hold keys and values. Check it with `dbt debug`.")
     return document
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _texts(item)]
-    return [value] if isinstance(value, str) else []

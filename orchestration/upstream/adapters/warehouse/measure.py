@@ -83,7 +83,7 @@ def _moment(value: Any) -> datetime | None:
         except ValueError:
             return None
     if isinstance(value, datetime):
-        return value if value.tzinfo else value.replace(tzinfo=UTC)
+        return clock.aware(value)
     return datetime.combine(value, time.min, UTC) if isinstance(value, date) else None
 
 

@@ -13,6 +13,7 @@ from upstream.changes.kinds import is_notification
 from upstream.changes.plan import CATALOG, Change, Plan
 from upstream.changes.verifiers import SCOPE
 from upstream.estate.asset import SIGNATURE
+from upstream.serial import texts_in
 from upstream.spec import Spec
 from upstream.text import count
 
@@ -81,7 +82,7 @@ def _overstated(plan: Plan, change: Change, is_unproven: bool, unverified: set[s
         yield "Its text does not say that Upstream drafted or inherited it."
     if slot.type == "result" and any(_field(e, "result", "type") != change.after for e in change.events):
         yield "It shows one result and records another."
-    if is_unproven and any(map(_STATES_A_CAUSE.search, _texts(change.after))):
+    if is_unproven and any(map(_STATES_A_CAUSE.search, texts_in(change.after))):
         yield "It states a cause that was not proven."
     if change.id in unverified and _field(change.after, "incidentInfo", "status", "stage") == "FIXED":
         yield "It calls the incident fixed without waiting for the live data to verify."
@@ -99,11 +100,3 @@ def _field(value: Any, *path: str) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
