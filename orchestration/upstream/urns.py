@@ -4,6 +4,7 @@ from urllib.parse import unquote
 
 ACTOR = "urn:li:corpuser:__upstream"
 """Who Upstream is in audit stamps and attributions."""
+SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 
 _DATASET = "urn:li:dataset:(urn:li:dataPlatform:"
 _RESERVED = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})

@@ -14,9 +14,8 @@ import pytest
 from tests.catalog.samples import STAMP, assigned, column, definition, owners, profile, schema, tags, value_of
 from upstream import clock, urns
 from upstream.adapters.datahub import connect
-from upstream.adapters.metadata.model import without_derived
 from upstream.errors import WriteRejected
-from upstream.ports.catalog import ABSENT, MAX_WRITES, Event, VersionClash, Write
+from upstream.ports.catalog import ABSENT, MAX_WRITES, Event, VersionClash, Write, without_derived
 
 INDEX_SECONDS = 60
 

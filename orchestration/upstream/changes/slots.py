@@ -11,6 +11,7 @@ from upstream import urns
 from upstream.changes.entries import Outcome
 from upstream.changes.plan import Change
 from upstream.estate.facets import TEXT_ASPECTS
+from upstream.ports.catalog import without_derived
 from upstream.serial import Json
 
 Aspects = Mapping[str, Json]
@@ -83,12 +84,8 @@ class ListEntry(SlotType):
         entries = [entry for entry in self.entries(aspects) if not self.is_slot(change, entry)]
         if change.after is not None:
             entries.append(self.entry(change, stamp))
-        # The server works these two out from the list, and a stale copy would contradict it.
-        kept = {
-            k: v
-            for k, v in aspects.get(self.aspect, {}).items()
-            if k not in ("ownerTypes", "domainAssociations")
-        }
+        # A stale copy of what the server derives from the list would contradict it.
+        kept = without_derived(aspects.get(self.aspect, {}))
         return {self.aspect: kept | {self.items: entries} | ({self.audit: stamp.audit} if self.audit else {})}
 
 

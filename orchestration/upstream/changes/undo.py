@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from upstream import urns
 from upstream.changes.entries import Receipt
 from upstream.changes.history import History
+from upstream.changes.kinds import UNDO
 from upstream.changes.plan import CATALOG, Change, Evidence, Leftover, Plan, change
 from upstream.changes.staging import Staging
 
@@ -73,9 +74,9 @@ def _opposite(done: Change, receipt: Receipt, needs: tuple[str, ...]) -> Change:
     evidence = Evidence(
         source="ledger", statement=f"Plan {receipt.plan} wrote it (journal line {receipt.seq})."
     )
-    is_redo = done.kind.startswith("undo_")
+    is_redo = done.kind.startswith(UNDO)
     return change(
-        done.kind.removeprefix("undo_") if is_redo else f"undo_{done.kind}",
+        done.kind.removeprefix(UNDO) if is_redo else UNDO + done.kind,
         done.urn,
         done.summary.removeprefix("Take back: ") if is_redo else f"Take back: {done.summary}",
         done.slot,

@@ -17,8 +17,6 @@ from upstream.ports.catalog import AspectKey
 from upstream.serial import Json
 from upstream.text import listing
 
-SYSTEM_USER = "urn:li:corpuser:__datahub_system"
-
 
 class Estate:
     """Facts are absorbed first and asked about afterwards. Only the loaded facets are there."""
@@ -114,7 +112,7 @@ class Estate:
     def _cannot_own(self) -> set[str]:
         people = (e for e in self.entities.values() if e.type in ("corpuser", "corpGroup"))
         gone = {e.urn for e in people if e.removed or e.inactive or e.suspended or e.system}
-        return gone | {SYSTEM_USER, urns.ACTOR}
+        return gone | {urns.SYSTEM_ACTOR, urns.ACTOR}
 
     @cached_property
     def _asset_of(self) -> dict[str, Asset]:

@@ -17,6 +17,13 @@ ABSENT = -1
 MAX_WRITES = 100
 """The most aspects in one `Catalog.write`."""
 
+DERIVED_FIELDS = ("ownerTypes", "domainAssociations")
+"""The server restates an aspect's owners or domains in these."""
+
+
+def without_derived(value: Json) -> Json:
+    return {name: item for name, item in value.items() if name not in DERIVED_FIELDS}
+
 
 class Stored(NamedTuple):
     value: Json

@@ -11,7 +11,6 @@ from pydantic.alias_generators import to_camel
 
 from upstream.adapters.embedded import EmbeddedCatalog
 from upstream.adapters.embedded.ingestion import LAST_MILLISECOND
-from upstream.adapters.embedded.timeline import SYSTEM_ACTOR
 from upstream.adapters.metadata.model import full_name, model
 from upstream.adapters.metadata.records import Proposal, proposals_of
 from upstream.serial import Json
@@ -19,6 +18,7 @@ from upstream.server.checks import type_in
 from upstream.server.http import Body, Number, Refusal, Store, reply
 from upstream.server.reading import aspects_of, at_version, key_row, page_size, system_metadata
 from upstream.server.writing import Change, store
+from upstream.urns import SYSTEM_ACTOR
 
 router = APIRouter()
 

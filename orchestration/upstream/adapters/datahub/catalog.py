@@ -8,9 +8,9 @@ from upstream import clock, urns
 from upstream.adapters.datahub.client import Client, RequestFailed
 from upstream.adapters.datahub.entities import Entities
 from upstream.adapters.datahub.timeseries import Timeseries
-from upstream.adapters.metadata.model import model, without_derived
+from upstream.adapters.metadata.model import model
 from upstream.errors import ServiceFailed, WriteRejected
-from upstream.ports.catalog import MAX_WRITES, AspectKey, Event, Stored, VersionClash, Write
+from upstream.ports.catalog import MAX_WRITES, AspectKey, Event, Stored, VersionClash, Write, without_derived
 from upstream.progress import Progress
 from upstream.serial import Json
 

@@ -7,10 +7,9 @@ import orjson
 
 from upstream.adapters.embedded.database import Database
 from upstream.adapters.embedded.ingestion import Ingested, Ingestion, checked, encoded
-from upstream.adapters.metadata.model import without_derived
 from upstream.adapters.metadata.patch import patched
 from upstream.adapters.metadata.records import Proposal
-from upstream.ports.catalog import AspectKey
+from upstream.ports.catalog import AspectKey, without_derived
 from upstream.serial import Json
 
 SHARED_LISTS: dict[str, tuple[str, Callable[[Any], Hashable]]] = {

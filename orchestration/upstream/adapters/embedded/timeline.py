@@ -9,7 +9,6 @@ from upstream import urns
 from upstream.adapters.embedded.schema_changes import schema_events
 from upstream.serial import Json
 
-SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 SEVERITIES = ("NONE", "PATCH", "MINOR", "MAJOR")
 
 Differ = Callable[[str, Json, Json], Iterator[Json]]
@@ -46,7 +45,7 @@ def transactions(
             found.append(
                 {
                     "timestamp": time,
-                    "actor": SYSTEM_ACTOR,
+                    "actor": urns.SYSTEM_ACTOR,
                     "semVer": "{}.{}.{}-computed".format(*number),
                     "semVerChange": severity,
                     "changeEvents": events,

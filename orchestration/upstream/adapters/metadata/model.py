@@ -65,11 +65,6 @@ def model() -> Model:
     return Model(Path(sdk.origin).parent / "metadata")
 
 
-def without_derived(value: Json) -> Json:
-    """Without the fields in which the server restates an aspect's owners or domains."""
-    return {name: item for name, item in value.items() if name not in ("ownerTypes", "domainAssociations")}
-
-
 def rest_name(name: str) -> str:
     return name.replace(AVRO_PREFIX, REST_PREFIX, 1)
 

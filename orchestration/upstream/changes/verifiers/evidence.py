@@ -9,7 +9,7 @@ from upstream.changes.entries import Verdict
 from upstream.changes.plan import CATALOG, Change, Evidence, Plan
 from upstream.changes.slots import SLOTS
 from upstream.changes.verifiers import EVIDENCE
-from upstream.ports.catalog import AspectKey, Stored
+from upstream.ports.catalog import DERIVED_FIELDS, AspectKey, Stored
 from upstream.text import count
 
 Read = Callable[[list[AspectKey]], dict[AspectKey, Stored]]
@@ -17,7 +17,7 @@ Read = Callable[[list[AspectKey]], dict[AspectKey, Stored]]
 Recheck = Callable[[Change, Evidence], bool | None]
 """Whether a fact from outside the catalog still holds. None where it cannot be derived again."""
 
-_NOT_STATEMENTS = {"lastModified", "created", "auditStamp", "attribution", "ownerTypes", "domainAssociations"}
+_NOT_STATEMENTS = {"lastModified", "created", "auditStamp", "attribution", *DERIVED_FIELDS}
 """Whoever last edited an ownership is named in it, and is not thereby an owner."""
 _TIMESERIES = {"assertionRunEvent", "operation", "datasetProfile", "dataProcessInstanceRunEvent"}
 
