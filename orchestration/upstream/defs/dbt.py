@@ -1,11 +1,8 @@
 """The dbt project's models as assets, and its tests as asset checks."""
 
-import shutil
-import sys
 from collections.abc import Iterator
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -16,6 +13,7 @@ from packaging.version import Version
 from upstream.adapters.dbt import DbtProject, currency
 from upstream.adapters.dbt.artifacts import read_if_sound, write_artifact
 from upstream.adapters.dbt.profile import read_project
+from upstream.adapters.dbt.project import dbt_executable
 from upstream.defs.site import Site
 from upstream.errors import BadInput
 from upstream.serial import Json, digest
@@ -51,7 +49,7 @@ def model_assets(site: Site, project: DbtProject) -> dg.AssetsDefinition:
             project_dir=str(project.root),
             profiles_dir=str(project.target.profiles_dir),
             target=project.target.name,
-            dbt_executable=shutil.which("dbt", path=Path(sys.executable).parent) or "dbt",
+            dbt_executable=dbt_executable(),
         )
         with site.at_warehouse():
             project.runs()  # Keeps the last build's results, which a partial build would overwrite.

@@ -35,7 +35,7 @@ class Target:
         """None for another adapter, and for a DuckDB that is in memory or remote."""
         if self.type != "duckdb":
             return None
-        return local_file(str(self.get("path", ":memory:")), project_root)
+        return _local_file(str(self.get("path", ":memory:")), project_root)
 
     def redact(self, text: str) -> str:
         """`text` without the values of the profile's secrets or of dbt's secret variables."""
@@ -51,7 +51,17 @@ class Target:
         return text
 
 
-def local_file(address: str, project_root: Path) -> Path | None:
+def attached_files(entries: list[Json] | None, project_root: Path) -> dict[str, Path]:
+    """The local DuckDB files among those that a profile attaches, by alias."""
+    return {
+        entry.get("alias") or file.stem: file
+        for entry in entries or []
+        if entry.get("type", "duckdb") == "duckdb"
+        and (file := _local_file(str(entry.get("path", "")), project_root))
+    }
+
+
+def _local_file(address: str, project_root: Path) -> Path | None:
     scheme, colon, _ = address.partition(":")
     if not address or (colon and len(scheme) != 1 and "/" not in scheme):
         return None

@@ -205,7 +205,7 @@ class DbtProject:
         (target_path / "run_results.json").unlink(missing_ok=True)
         try:
             finished = subprocess.run(
-                [_executable(), *arguments],
+                [dbt_executable(), *arguments],
                 cwd=self.root,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -220,7 +220,7 @@ class DbtProject:
         return Invocation(finished.returncode == 0, output, results_of([run] if run else []))
 
 
-def _executable() -> str:
+def dbt_executable() -> str:
     return shutil.which("dbt", path=Path(sys.executable).parent) or "dbt"
 
 

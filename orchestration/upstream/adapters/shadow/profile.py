@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from upstream.adapters.dbt import DbtProject
-from upstream.adapters.dbt.profile import local_file
+from upstream.adapters.dbt.profile import attached_files
 from upstream.errors import BadInput
 from upstream.serial import Json
 
@@ -36,12 +36,9 @@ def layout_of(dbt: DbtProject, folder: Path) -> Layout:
     layout = Layout(folder / "data" / f"{name}.duckdb")
     if live:
         layout.originals[layout.database] = live
-    for number, entry in enumerate(_setting(dbt, "attach") or []):
-        file = local_file(str(entry.get("path", "")), dbt.root)
-        if file and entry.get("type", "duckdb") == "duckdb":
-            copy = folder / "data" / f"attached-{number}.duckdb"
-            layout.attached[entry.get("alias") or file.stem] = copy
-            layout.originals[copy] = file
+    for number, (alias, file) in enumerate(attached_files(_setting(dbt, "attach"), dbt.root).items()):
+        layout.attached[alias] = copy = folder / "data" / f"attached-{number}.duckdb"
+        layout.originals[copy] = file
     return layout
 
 

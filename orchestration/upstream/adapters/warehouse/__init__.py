@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from upstream.adapters.dbt.profile import local_file
+from upstream.adapters.dbt.profile import attached_files
 from upstream.adapters.warehouse.duckdb_warehouse import DuckDBWarehouse, Limits
 from upstream.errors import BadInput
 from upstream.ports.warehouse import Warehouse
@@ -21,12 +21,7 @@ def open_warehouse(dbt: "DbtProject") -> Warehouse | None:
         return None
     if (file := dbt.duckdb_file) is None:
         return _open_postgres(dbt)
-    attached = {}
-    for entry in dbt.target.get("attach") or []:
-        other = local_file(str(entry.get("path", "")), dbt.root)
-        if other and entry.get("type", "duckdb") == "duckdb":
-            attached[entry.get("alias") or other.stem] = other
-    return DuckDBWarehouse(file, attached=attached)
+    return DuckDBWarehouse(file, attached=attached_files(dbt.target.get("attach"), dbt.root))
 
 
 def why_no_warehouse(dbt: "DbtProject") -> str | None:
