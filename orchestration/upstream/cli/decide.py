@@ -7,7 +7,7 @@ import orjson
 from rich.console import RenderableType
 from rich.text import Text
 
-from upstream.cli.drawing import line, share, stack, table
+from upstream.cli.drawing import share, stack, table
 from upstream.cli.options import with_terminal
 from upstream.cli.plan_views import ruling_view, trial_view
 from upstream.cli.terminal import Terminal
@@ -60,7 +60,7 @@ def approve(
     ruling = decide.approve(
         workspace, plan, fingerprint, by, _ids(only), note=note, reconsider=reconsider, signature=signature
     )
-    terminal.answer(ruling, _ruling_view)
+    terminal.answer(ruling, ruling_view)
     return ruling.status != "refused"
 
 
@@ -123,7 +123,7 @@ def check(terminal: Terminal, file: Path) -> bool:
     if not isinstance(document, dict) or not document.keys() & {"fingerprint", "changes"}:
         raise BadInput(f"{file}: this is not a plan. {cure}")
     trial = decide.check(terminal.workspace, document)
-    terminal.answer(trial, _trial_view)
+    terminal.answer(trial, trial_view)
     return trial.authorized
 
 
@@ -133,16 +133,6 @@ def check(terminal: Terminal, file: Path) -> bool:
 def split(terminal: Terminal, plan: str) -> None:
     """Split PLAN into one plan for each team that owns some of its assets."""
     terminal.answer(teams.split(terminal.workspace, plan), _split_view)
-
-
-def _ruling_view(ruling: decide.Ruling) -> RenderableType:
-    notes = [line((message, "yellow")) for message in ruling.messages if ruling.status == "approved"]
-    return stack(ruling_view(ruling), *notes)
-
-
-def _trial_view(trial: decide.Trial) -> RenderableType:
-    verdicts = [line((f"{v.verifier} verifier {v.result}: {v.summary}", "dim")) for v in trial.verdicts]
-    return stack(trial_view(trial), *verdicts)
 
 
 def _split_view(view: teams.Split) -> RenderableType:

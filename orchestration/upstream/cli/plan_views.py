@@ -68,13 +68,16 @@ def ruling_view(ruling: Ruling) -> RenderableType:
         None if ruling.score_projected is None else line("Projected score: ", share(ruling.score_projected)),
         f"Until {ruling.expires_at:%Y-%m-%d %H:%M} UTC, "
         f"Dagster's sensor or `upstream apply {ruling.plan}` writes them.",
+        *(line((message, "yellow")) for message in ruling.messages),
     )
 
 
 def trial_view(trial: Trial) -> RenderableType:
+    verdicts = [line((f"{v.verifier} verifier {v.result}: {v.summary}", "dim")) for v in trial.verdicts]
     if trial.authorized:
-        return line(("Authorized", "green"), f": the gate would pass {count(len(trial.changes), 'change')}.")
-    return stack(line(("Not authorized", "red")), *_reasons(trial.reasons, trial.messages))
+        passed = f": the gate would pass {count(len(trial.changes), 'change')}."
+        return stack(line(("Authorized", "green"), passed), *verdicts)
+    return stack(line(("Not authorized", "red")), *_reasons(trial.reasons, trial.messages), *verdicts)
 
 
 def applied_view(applied: Applied) -> RenderableType:
