@@ -1,7 +1,6 @@
 import math
 import shutil
 from contextlib import suppress
-from datetime import timedelta
 
 import pytest
 from hypothesis import given
@@ -20,7 +19,7 @@ from tests.gate.estates import (
     load,
 )
 from tests.support.cli import run, run_json
-from upstream import clock
+from tests.support.clock import later
 from upstream.errors import BadInput
 from upstream.impact.experiment_files import parse_experiment
 from upstream.impact.experiments import severity
@@ -120,8 +119,7 @@ def test_an_approval_lets_only_that_candidate_ship_and_only_for_a_time(estate, m
     assert run_json(estate, *experiment(estate, [0.9, 0.1], [0.8, 0.3]), expect=1)["plan"] != report["plan"]
     with Workspace(estate / "upstream.yaml") as workspace:
         assert [stored.approved_by for stored in impact(workspace).decisions] == [None, "evals"]
-    later = clock.now() + timedelta(days=4)
-    monkeypatch.setattr(clock, "now", lambda: later)
+    later(monkeypatch, days=4)
     run(estate, *experiment(estate, [0.9, 0.1], [0.8, 0.2]), expect=1)
 
 

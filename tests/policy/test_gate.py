@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.clock import later
 from tests.support.estates import Sandbox, domain, group, owned_by, reads, table
 from upstream import clock
 from upstream.changes import catalog_changes as build
@@ -39,11 +40,6 @@ def outcome(box, *changes, purpose="incident", **fields):
 
 def trial(box, plan):
     return check(box.workspace, plan.model_dump(mode="json"))
-
-
-def later(monkeypatch, **span):
-    moment = clock.now() + timedelta(**span)
-    monkeypatch.setattr(clock, "now", lambda: moment)
 
 
 def model_says(monkeypatch, result):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cli import run, run_json
+from tests.support.clock import later
 from tests.support.estates import NOW, STAMP, table
 from tests.support.providers import EVERYWHERE, SECRETS
 from upstream import clock
@@ -53,11 +54,6 @@ def investigated(box, id="inv-00000001", verdict="cause_found"):
 def outcomes(box):
     (response,) = respond(box.workspace).responses
     return {receipt.kind: receipt.outcome for receipt in response.receipts}
-
-
-def later(monkeypatch, **span):
-    moment = clock.now() + timedelta(**span)
-    monkeypatch.setattr(clock, "now", lambda: moment)
 
 
 def test_one_incident_is_one_page_thread_and_ticket_from_alert_to_resolution(box, stand_ins):
