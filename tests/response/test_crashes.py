@@ -8,10 +8,11 @@ from datetime import timedelta
 import pytest
 import yaml
 
+from tests.response.steps import ONE_EACH
 from tests.support.cli import run, run_json
 from tests.support.demo import demo  # noqa: F401
 from tests.support.kills import PROCESSES, KillSwitch
-from tests.support.providers import EVERYWHERE, SECRETS
+from tests.support.providers import SECRETS
 from upstream import clock
 from upstream.changes.journal import Journal
 from upstream.incidents.monitors.alerts import Alerts
@@ -19,7 +20,6 @@ from upstream.workflows.monitor import monitor
 from upstream.workflows.respond import respond
 from upstream.workspace import Workspace
 
-ONE_EACH = dict.fromkeys(EVERYWHERE, 1)
 PROCESSES.set_forkserver_preload([__name__, "upstream.adapters.datahub", "upstream.adapters.providers"])
 
 

@@ -1,0 +1,49 @@
+"""The handoff, as a document in the catalog."""
+
+from tests.response.steps import investigated
+from tests.support.cli import run, run_json
+from tests.support.estates import STAMP, table
+from upstream.changes.journal import Journal
+from upstream.workflows.handoff import handoff
+from upstream.workflows.plans import load_plan
+from upstream.workflows.respond import respond
+
+
+def test_the_handoff_is_in_the_catalog_with_facts_unknowns_receipts_and_runbook(box, stand_ins):
+    link = {"url": "https://wiki.example.com/orders", "description": "Runbook", "createStamp": STAMP}
+    box.put(table("orders"), institutionalMemory={"elements": [link]})
+    alert = box.alert()
+    respond(box.workspace)
+    view = run_json(box.folder, "handoff", alert.incident)
+    stored = box.aspect(view["document"], "documentInfo")
+    text = stored["contents"]["text"]
+    assert stored["relatedAssets"] == [{"asset": table("orders")}]
+    assert text == run(box.folder, "handoff", alert.id, "--format", "markdown").stdout
+    for part in (
+        "4 days (Source: the freshness monitor",
+        "- The cause.",
+        link["url"],
+        "upstream investigate",
+    ):
+        assert part in text
+    assert text.count("journal line") == text.count("a stand-in for") == 4
+
+
+def test_a_persons_edit_to_the_handoff_stands(box):
+    box.alert()
+    respond(box.workspace)
+    urn = handoff(box.workspace, "latest").document
+    box.put(urn, documentInfo=box.aspect(urn, "documentInfo") | {"contents": {"text": "My notes."}})
+    assert respond(box.workspace, investigated(box)).responses[0].handoff == "edited_by_a_person"
+    assert box.aspect(urn, "documentInfo")["contents"]["text"] == "My notes."
+
+
+def test_a_handoff_needs_no_routes_but_needs_approval(box):
+    box.demand()
+    investigated(box)
+    view = handoff(box.workspace, "inv-0000")
+    assert (view.status, handoff(box.workspace, "latest").plan) == ("proposed", view.plan)
+    assert box.aspect(view.document, "documentInfo") is None
+    box.carry_out(load_plan(box.workspace, view.plan))
+    assert handoff(box.workspace, "latest").status == "current"
+    assert Journal(box.workspace.state).verify().intact
