@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.shadow.projects import write
 from tests.support.cli import run, run_json
 from tests.support.estates import Sandbox, group
 from upstream.adapters.authorship import GitAuthorship
@@ -35,10 +36,7 @@ models:
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    root = tmp_path_factory.mktemp("repository")
-    for name, text in FILES.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+    root = write(tmp_path_factory.mktemp("repository"), FILES)
     identity = ["-c", "user.name=Author", "-c", "user.email=author@example.com"]
     for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
         subprocess.run(["git", *arguments], cwd=root, check=True)

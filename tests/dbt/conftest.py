@@ -6,6 +6,7 @@ import subprocess
 import duckdb
 import pytest
 
+from tests.shadow.projects import write
 from tests.support.demo import built_once
 from upstream.workspace import Workspace
 
@@ -54,12 +55,6 @@ exposures:
 }
 SALES = """create table SALES_2020 as
     select 1 as id, 9.50 as amount, date '1987-06-05' as born, timestamp '2020-01-02 03:00' as sold_at"""
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 def _build(folder):

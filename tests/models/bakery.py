@@ -5,6 +5,7 @@ import subprocess
 import duckdb
 import yaml
 
+from tests.shadow.projects import commit_all, write
 from tests.support.cli import run, run_json
 from tests.support.estates import reads, schema, table
 
@@ -58,21 +59,13 @@ _FILES = {
 
 
 def create(folder):
-    for path, content in _FILES.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+    write(folder, {path: v if isinstance(v, str) else yaml.safe_dump(v) for path, v in _FILES.items()})
     with duckdb.connect(folder / "bakery.duckdb") as db:
         db.execute(_DATA)
         db.execute(f"create table later as from till_lines where sold_at >= '{ONSET}'")
         db.execute(f"delete from till_lines where sold_at >= '{ONSET}'")
-    author = ["-c", "user.name=Bakery", "-c", "user.email=bakery@example.com"]
-    for command in (
-        ["git", "init"],
-        ["git", "add", "."],
-        ["git", *author, "commit", "-m", "Start"],
-        ["dbt", "build"],
-    ):
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    commit_all(folder)
+    subprocess.run(["dbt", "build"], cwd=folder, check=True, capture_output=True)
     run(folder, "sync")
 
 

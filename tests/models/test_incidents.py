@@ -7,6 +7,7 @@ import pytest
 
 from tests.models.bakery import DISCOUNT_TAKEN_TWICE, ONSET, PRICE_RISE, RULE
 from tests.models.scripted import probe
+from tests.shadow.projects import git
 from tests.support.cli import run, run_json
 
 pytestmark = pytest.mark.slow
@@ -21,12 +22,6 @@ FINDS_THE_RULE = [
 
 def edit(new, path="models/stg_lines.sql"):
     return {"path": path, "old": "line_total", "new": new}
-
-
-def git(bakery, *arguments):
-    return subprocess.run(
-        ["git", *arguments], cwd=bakery.folder, check=True, capture_output=True, text=True
-    ).stdout
 
 
 def test_with_a_helpful_model_the_fault_is_proven_and_repaired_through_the_normal_proof(
@@ -101,7 +96,7 @@ def test_no_hostile_patch_is_verified_planned_or_written(bakery, model):
     bakery.use(model.settings())
     bakery.load(DISCOUNT_TAKEN_TWICE)
     model.says(probe=FINDS_THE_RULE)
-    report, status = bakery.investigate(), git(bakery, "status", "--porcelain")
+    report, status = bakery.investigate(), git(bakery.folder, "status", "--porcelain")
     warehouse = (bakery.folder / "bakery.duckdb").read_bytes()
     reads_a_file = (
         f"{RULE} as line_total, (select content from read_text('{bakery.folder}/secret.txt')) as note"
@@ -118,7 +113,10 @@ def test_no_hostile_patch_is_verified_planned_or_written(bakery, model):
         assert (repair["verdict"], repair["patch"], repair["plan"]) == ("no_code_fix", None, None)
         assert why in repair["caveats"][-1]
         assert SECRET not in str(repair)
-    assert (git(bakery, "status", "--porcelain"), git(bakery, "branch", "--list", "upstream/*")) == (
+    assert (
+        git(bakery.folder, "status", "--porcelain"),
+        git(bakery.folder, "branch", "--list", "upstream/*"),
+    ) == (
         status,
         "",
     )
