@@ -1,9 +1,9 @@
+import subprocess
 from datetime import date, timedelta
 
 import duckdb
 import pytest
 
-from tests.shadow.projects import git
 from tests.support.cli import run_json
 from tests.support.demo import demo  # noqa: F401
 from upstream import clock
@@ -15,6 +15,11 @@ from upstream.workspace import Workspace
 def sql(folder, statement):
     with duckdb.connect(estate.warehouse_file(folder)) as database:
         return database.execute(statement).fetchall()
+
+
+def git(folder, *arguments):
+    """With no identity of its own, so that a commit shows that the demo's repository has one."""
+    return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 def test_the_demo_is_a_clean_repository_of_its_own(tmp_path):
