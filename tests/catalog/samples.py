@@ -7,16 +7,6 @@ ORDERS = urns.dataset("dbt", "shop.orders")
 CUSTOMERS = urns.dataset("dbt", "shop.customers")
 
 
-def record(urn, aspect, value, change="UPSERT"):
-    return {
-        "entityType": urns.entity_type(urn),
-        "entityUrn": urn,
-        "changeType": change,
-        "aspectName": aspect,
-        "aspect": {"json": value},
-    }
-
-
 def tags(*names):
     return {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]}
 

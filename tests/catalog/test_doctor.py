@@ -1,8 +1,9 @@
 import pytest
 
-from tests.catalog.samples import ORDERS, record
+from tests.catalog.samples import ORDERS
 from tests.support.cli import run, run_json
 from tests.support.demo import demo  # noqa: F401
+from tests.support.estates import record
 from tests.support.proxy import ALWAYS, FaultyProxy, Reply, not_json, status
 
 TIERS = "tiers: [{name: all, match: [{platforms: [dbt]}], requirements: {}}]\n"

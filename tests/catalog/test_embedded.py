@@ -15,11 +15,11 @@ from tests.catalog.samples import (
     column,
     owners,
     profile,
-    record,
     schema,
     tags,
     value_of,
 )
+from tests.support.estates import record
 from upstream.adapters.embedded import EmbeddedCatalog
 from upstream.errors import BadInput
 from upstream.ports.catalog import ABSENT, VersionClash, Write

@@ -6,7 +6,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from tests.catalog.samples import CUSTOMERS, ORDERS, owners, profile, record, tags, value_of
+from tests.catalog.samples import CUSTOMERS, ORDERS, owners, profile, tags, value_of
+from tests.support.estates import record
 from tests.support.proxy import (
     ALWAYS,
     FaultyProxy,

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.catalog.samples import CUSTOMERS, ORDERS, STAMP, column, profile, record, schema, tags, value_of
+from tests.catalog.samples import CUSTOMERS, ORDERS, STAMP, column, profile, schema, tags, value_of
 from tests.support.cli import run, run_json
+from tests.support.estates import record
 from upstream.adapters.metadata import files
 from upstream.adapters.metadata.records import BadRecord
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.catalog.samples import owners, record
+from tests.catalog.samples import owners
 from tests.support.cli import run, run_json
+from tests.support.estates import record
 from tests.support.proxy import ALWAYS, FaultyProxy, ends_early, is_scroll, not_json, status
 from upstream import urns
 

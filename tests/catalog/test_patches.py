@@ -7,7 +7,8 @@ from datahub.specific.dataset import DatasetPatchBuilder
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.catalog.samples import CUSTOMERS, ORDERS, assigned, owners, record, tags, value_of
+from tests.catalog.samples import CUSTOMERS, ORDERS, assigned, owners, tags, value_of
+from tests.support.estates import record
 from upstream import urns
 from upstream.adapters.metadata.patch import patched
 from upstream.adapters.metadata.records import BadRecord

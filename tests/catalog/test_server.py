@@ -14,11 +14,11 @@ from tests.catalog.samples import (
     definition,
     owners,
     profile,
-    record,
     tags,
     value_of,
 )
 from tests.support.cli import run, run_json
+from tests.support.estates import record
 from tests.support.server import serving
 from upstream import urns
 

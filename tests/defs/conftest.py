@@ -1,17 +1,14 @@
 import pytest
 
 from tests.support.dagster import deployed
-from tests.support.estates import Sandbox
 
 
 @pytest.fixture
-def estate(tmp_path):
+def estate(box):
     """A catalog with no dbt project, in which two tables lack an owner that lineage gives."""
-    sandbox = Sandbox(tmp_path)
-    sandbox.demand(require_owner=True)
-    sandbox.children = sandbox.unowned_children(2)
-    yield sandbox
-    sandbox.close()
+    box.demand(require_owner=True)
+    box.children = box.unowned_children(2)
+    return box
 
 
 @pytest.fixture

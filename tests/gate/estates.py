@@ -3,6 +3,7 @@
 import json
 
 from tests.support.cli import run
+from tests.support.estates import record
 
 
 def dataset(name, platform="hive"):
@@ -31,15 +32,7 @@ def dashboard(title, *datasets):
 
 def load(folder, entities):
     records = [
-        {
-            "entityType": urn.split(":")[2],
-            "entityUrn": urn,
-            "changeType": "UPSERT",
-            "aspectName": name,
-            "aspect": {"json": value},
-        }
-        for urn, aspects in entities.items()
-        for name, value in aspects.items()
+        record(urn, name, value) for urn, aspects in entities.items() for name, value in aspects.items()
     ]
     (folder / "estate.json").write_text(json.dumps(records))
     run(folder, "catalog", "import", "estate.json")
@@ -49,7 +42,7 @@ def load(folder, entities):
 def exported(folder):
     run(folder, "catalog", "export", "export.json")
     records = json.loads((folder / "export.json").read_text())
-    return {(record["entityUrn"], record["aspectName"]): record["aspect"]["json"] for record in records}
+    return {(each["entityUrn"], each["aspectName"]): each["aspect"]["json"] for each in records}
 
 
 POLICY, BENCHMARK, RANKER = dataset("policy"), dataset("benchmark"), dataset("ranker")

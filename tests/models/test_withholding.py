@@ -4,7 +4,7 @@ import pytest
 
 from tests.mcp.conftest import DASHBOARD, furnish
 from tests.support.cli import run_json
-from tests.support.estates import owned_by, table
+from tests.support.estates import owned_by, record, table
 from upstream.estate import Facet
 from upstream.evaluation.withholding import Withholding
 from upstream.workflows.snapshot import snapshot
@@ -34,10 +34,7 @@ def test_exactly_the_named_part_is_withheld(box, part):
 def test_without_ownership_the_cause_is_found_and_there_is_nobody_to_tell(bakery):
     with Workspace(bakery.folder / "upstream.yaml") as workspace:
         source = snapshot(workspace).find("till_lines").urn
-        aspect = {"aspectName": "ownership", "aspect": {"json": owned_by("urn:li:corpGroup:tills")}}
-        workspace.embedded.ingest(
-            [{"entityType": "dataset", "entityUrn": source, "changeType": "UPSERT", **aspect}], "x"
-        )
+        workspace.embedded.ingest([record(source, "ownership", owned_by("urn:li:corpGroup:tills"))], "x")
     found = run_json(bakery.folder, "eval", "--withhold", "ownership", "--family", "scale", "--faults", "1")
     assert [(a["withheld"], a["right"], a["causes_with_owner"]) for a in found["arms"]] == [
         ("nothing", 1, 1),

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.support.estates import Sandbox
-
 
 @pytest.fixture(autouse=True)
 def keys(tmp_path_factory, monkeypatch):
@@ -11,8 +9,6 @@ def keys(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def box(tmp_path):
-    sandbox = Sandbox(tmp_path)
-    sandbox.demand(require_owner=True)
-    yield sandbox
-    sandbox.close()
+def box(box):
+    box.demand(require_owner=True)
+    return box

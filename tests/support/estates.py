@@ -19,6 +19,16 @@ def hours_ago(hours):
     return int(NOW.timestamp() * 1000 - hours * 3_600_000)
 
 
+def record(urn, aspect, value, change="UPSERT"):
+    return {
+        "entityType": urns.entity_type(urn),
+        "entityUrn": urn,
+        "changeType": change,
+        "aspectName": aspect,
+        "aspect": {"json": value},
+    }
+
+
 def table(name, platform="snowflake"):
     return urns.dataset(platform, name)
 
@@ -105,16 +115,8 @@ class Sandbox:
         self.spec(tiers=[tier], policies=policies or {})
 
     def put(self, urn, **aspects):
-        records = [
-            {
-                "entityType": urns.entity_type(urn),
-                "entityUrn": urn,
-                "changeType": "UPSERT",
-                "aspectName": name,
-                "aspect": {"json": value},
-            }
-            for name, value in (aspects or {"status": {"removed": False}}).items()
-        ]
+        given = aspects or {"status": {"removed": False}}
+        records = [record(urn, name, value) for name, value in given.items()]
         self.workspace.embedded.ingest(records, "someone-else")
         return urn
 
