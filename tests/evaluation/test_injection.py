@@ -40,7 +40,11 @@ def test_a_child_with_no_time_is_changed_by_its_parents_days(subject):
     twin = Twin(subject)
     Scale(table="shipment_charges", column="amount", days=2, factor=100).apply(subject)
     subject.rebuild()
-    moved = {days: {(s.asset, s.column): s.moved for s in twin.compare(subject, days, 2)} for days in (2, 4)}
+    onsets = {days: subject.onset("shipment_charges", days) for days in (2, 4)}
+    moved = {
+        days: {(s.asset, s.column): s.moved for s in twin.compare(subject, onset, 2)}
+        for days, onset in onsets.items()
+    }
     assert (moved[2]["daily_margin", "billed"], moved[4]["daily_margin", "billed"]) == (99, 0)
 
 

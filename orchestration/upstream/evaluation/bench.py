@@ -51,8 +51,8 @@ class Bench:
         self._monitors, self._repairs = monitors, repairs
         self._sandbox, self._stage, self._seed = sandbox, stage, seed
         self._warehouse = stage / sandbox.warehouse.name
-        self._memories: dict[date | None, _Memory] = {}
-        self._anyway: dict[date, set[tuple[str, str]]] = {}
+        self._memories: dict[int | None, _Memory] = {}
+        self._anyway: dict[tuple[int, date], set[tuple[str, str]]] = {}
         self._answers: dict[str, Rows] = {}
         self._readers: dict[Path, Warehouse] = {}
         self.excluded: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -73,15 +73,15 @@ class Bench:
             case = draw_case(kind, random, staged, self._twin, self._stage, self.excluded[family])
         if case is None:
             return None
-        onset = self.unbroken.onset(case.mutation.days or random.choice(ONSETS))
-        alarm = self._alarm(case, onset) if self._monitors and case.mutation.is_fault else None
+        days = case.mutation.days or random.choice(ONSETS)
+        alarm = self._alarm(case, days) if self._monitors and case.mutation.is_fault else None
         distractor = None
         if random.random() < DISTRACTOR_ODDS:
             with connect(self._warehouse) as db:
                 distractor = add_distractor(case, random, db, self._twin, self._stage)
         nightly, later = random.random() < NIGHTLY_ODDS, random.random() < LATER_PROFILE_ODDS
         profiles = ("nightly" if nightly else "unbroken", *["broken"] * later)
-        self._restore(self._remembered(onset if nightly else None))
+        self._restore(self._remembered(days if nightly else None))
         with self._workspace(self._stage, case.changed) as workspace:
             if later:
                 record_profiles(workspace)
@@ -111,7 +111,7 @@ class Bench:
         for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
             progress("Healthy days", done, HEALTHY_DAYS + 1)
             day = self.unbroken.last_day - timedelta(age)
-            self._stage_until(self._stage, day + timedelta(1))
+            self._stage_rewound(self._stage, age)
             with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
                 # Accepting each day keeps one alarm from being counted again on the next.
                 checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
@@ -121,27 +121,28 @@ class Bench:
                 table_days += len({check.node for check in checks if check.status != "unknown"})
         return FalseAlarms(table_days, alarms)
 
-    def _alarm(self, case: Case, onset: date) -> bool:
+    def _alarm(self, case: Case, days: int) -> bool:
         """Whether the change sets off a monitor that last ran the night before it, and would not have anyway."""
-        if onset not in self._anyway:
+        when = days, self.unbroken.end(case.mutation.table)
+        if when not in self._anyway:
             folder = self._sandbox.root.with_name("unbroken")
             self._sandbox.stage(folder)
-            self._anyway[onset] = self._failures(folder, self.unbroken, onset)
+            self._anyway[when] = self._failures(folder, self.unbroken, *when)
         # Most faults show in the changed table itself, which spares checking the others.
         own = case.changed.node(case.mutation.table).name
         others = {node.name for node in self.unbroken.nodes.values()} - {own}
         return any(
-            self._failures(self._stage, case.changed, onset, left_out) - self._anyway[onset]
+            self._failures(self._stage, case.changed, *when, left_out) - self._anyway[when]
             for left_out in (others, ())
         )
 
     def _failures(
-        self, folder: Path, subject: Subject, onset: date, left_out: Collection[str] = ()
+        self, folder: Path, subject: Subject, days: int, end: date, left_out: Collection[str] = ()
     ) -> set[tuple[str, str]]:
-        _copy_state(self._remembered(onset).home, folder)
+        _copy_state(self._remembered(days).home, folder)
         with self._workspace(folder, subject) as workspace:
             workspace.spec = _without_monitors_on(left_out, workspace.spec)
-            checks = monitor(workspace, as_of=_morning_after(self.unbroken.last_day)).checks
+            checks = monitor(workspace, as_of=_morning_after(end)).checks
         return {(check.node, check.monitor) for check in checks if check.status == "failed"}
 
     def _workspace(self, folder: Path, subject: Subject) -> Workspace:
@@ -163,21 +164,21 @@ class Bench:
         _copy_state(memory.home, self._stage)
         reach.check(self._stage, self._warehouse, memory.inventory)
 
-    def _remembered(self, before: date | None) -> _Memory:
-        """What Upstream knows the night before a day's rows arrive, or after the whole unbroken build."""
-        if before not in self._memories:
-            folder = self._sandbox.root.with_name(f"before-{before}")
-            warehouse = self._stage_until(folder, before) if before else self._sandbox.stage(folder)
+    def _remembered(self, days: int | None) -> _Memory:
+        """What Upstream knows before the last days' rows arrive, or after the whole unbroken build."""
+        if days not in self._memories:
+            folder = self._sandbox.root.with_name(f"before-{days}")
+            warehouse = self._stage_rewound(folder, days) if days else self._sandbox.stage(folder)
             with self._sandbox.workspace(folder, self._sandbox.graph.nodes) as workspace:
                 record_profiles(workspace)
-            self._memories[before] = _Memory(folder / ".upstream", reach.inventory(folder, warehouse))
-        return self._memories[before]
+            self._memories[days] = _Memory(folder / ".upstream", reach.inventory(folder, warehouse))
+        return self._memories[days]
 
-    def _stage_until(self, folder: Path, first_missing: date) -> Path:
+    def _stage_rewound(self, folder: Path, days: int) -> Path:
         warehouse = self._sandbox.stage(folder)
         with connect(warehouse) as db:
             subject = self.unbroken.on(db)
-            subject.rewind(first_missing)
+            subject.rewind(days)
             subject.rebuild()
             subject.save(folder)
         return warehouse

@@ -77,7 +77,7 @@ def _attempt(mutation: Mutation, subject: Subject, twin: Twin) -> list[Symptom] 
     try:
         mutation.apply(subject)
         subject.rebuild()
-        return twin.compare(subject, mutation.days, mutation.lasting)
+        return twin.compare(subject, mutation.onset(subject), mutation.lasting)
     except duckdb.Error:
         return None
 

@@ -41,13 +41,13 @@ class Twin:
         self.marts = {table.id: table for table in models if table.measures}
         self._totals = {key: _totals(subject, mart) for key, mart in self.marts.items()}
 
-    def compare(self, subject: Subject, days: int | None, lasting: int | None) -> list[Symptom]:
+    def compare(self, subject: Subject, onset: date | None, lasting: int | None) -> list[Symptom]:
         """Every watched column below the subject's changes, moved or not."""
         symptoms = []
         for node in subject.built_from(subject.touched or subject.nodes):
             if mart := self.marts.get(node.unique_id):
                 unbroken, changed = self._totals[mart.id], _totals(subject, mart)
-                period = _period(unbroken, subject.onset(days) if days else None, lasting)
+                period = _period(unbroken, onset, lasting)
                 for position, column in enumerate(mart.measures):
                     was, now = (_sum(totals, position, *period) for totals in (unbroken, changed))
                     if was and math.isfinite(was + now):

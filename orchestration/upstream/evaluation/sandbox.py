@@ -32,8 +32,10 @@ class Sandbox:
         self.root = folder / "project"
         with open_shadow(original) as shadow:
             # Trials run no dbt tests, so a test that fails here need not stop the models below it.
-            built = shadow.run("build", "--full-refresh", "--exclude-resource-types", "test unit_test")
-            for result in built.results.values():
+            # Seeds go first: a model that reads one as a source would not wait for it.
+            seeded = shadow.run("seed", "--full-refresh")
+            built = shadow.run("build", "--full-refresh", "--exclude-resource-types", "seed test unit_test")
+            for result in (seeded.results | built.results).values():
                 if result.status == "error":
                     raise BadInput(
                         f"{original.root}: {result.unique_id} does not build ({shorten(result.message, 300)}). "

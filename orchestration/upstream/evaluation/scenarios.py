@@ -104,7 +104,7 @@ def inject(workspace: Workspace, name: str, days: int | None = None) -> Injected
             db.commit()
     except duckdb.IOException as error:
         raise ServiceFailed(f"The demo's warehouse cannot be written ({error}). Try again.") from error
-    since = subject.onset(changes[0].days) if changes[0].days else None
+    since = changes[0].onset(subject)
     return Injected(
         name, scenario.title, scenario.story, scenario.symptom, since, _build(workspace, project, graph)
     )

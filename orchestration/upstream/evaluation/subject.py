@@ -18,6 +18,9 @@ from upstream.evaluation.survey import Table, survey_inputs
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Relation
 
+SAME_END_DAYS = 14
+"""A table that ends this close to the busiest one is on the same calendar."""
+
 
 def connect(path: Path) -> duckdb.DuckDBPyConnection:
     """The models' SQL runs on this connection, so it can reach nothing but this one database."""
@@ -33,7 +36,7 @@ class Subject:
     nodes: dict[str, Node]
     tables: dict[str, Table]
     last_day: date
-    """The last whole day of data, from which onsets are counted back."""
+    """The last whole day of the busiest table."""
     touched: set[str] = field(default_factory=set)
 
     @classmethod
@@ -42,7 +45,7 @@ class Subject:
         if not tables:
             raise BadInput("No source or seed of the project is a table with rows. Load its data first.")
         yesterday = clock.now().date() - timedelta(days=1)
-        busiest = max(tables.values(), key=lambda table: (table.time is not None, table.rows))
+        busiest = max(tables.values(), key=lambda t: (t.time is not None, bool(t.measures), t.rows))
         return cls(db, dict(nodes), tables, min(busiest.last_day or yesterday, yesterday))
 
     def on(self, db: duckdb.DuckDBPyConnection) -> Self:
@@ -62,8 +65,15 @@ class Subject:
             return table
         raise BadInput(f"{name!r} is not a source or seed with rows, so its data cannot be changed.")
 
-    def onset(self, days: int) -> date:
-        return self.last_day - timedelta(days=days - 1)
+    def end(self, name: str) -> date:
+        """The day from which a table's onsets are counted back. Sample data often covers different years."""
+        table = self.tables.get(self.node(name).unique_id)
+        table = self.tables[table.parent.table] if table and table.parent else table
+        own = table.last_day if table else None
+        return own if own and abs((own - self.last_day).days) > SAME_END_DAYS else self.last_day
+
+    def onset(self, name: str, days: int) -> date:
+        return self.end(name) - timedelta(days=days - 1)
 
     def during(self, table: Table, first: date, days: int | None = None) -> str:
         """A condition for the rows of `days` days from `first`, by their own time or their parent's."""
@@ -96,12 +106,12 @@ class Subject:
     def delete(self, table: Table, rows: str) -> None:
         self.change(table, f"delete from {table.sql} where {rows}")
 
-    def rewind(self, first: date) -> None:
-        """Removes the rows of `first` and later, as if they had not arrived yet."""
+    def rewind(self, days: int) -> None:
+        """Removes each table's last days, as if they had not arrived yet."""
         # A child finds its rows through its parent's, so it goes first.
         for table in sorted(self.tables.values(), key=lambda table: table.time is not None):
             if not table.is_lookup:
-                self.delete(table, self.during(table, first))
+                self.delete(table, self.during(table, self.onset(table.id, days)))
 
     def built_from(self, changed: Collection[str]) -> list[Node]:
         """The models among and below `changed`, parents first. A snapshot keeps what it has."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from datetime import date
 from random import Random
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -54,13 +55,14 @@ class Mutation(Section):
         """A right answer names one of these. Empty for a fault in whole rows or in a model."""
         return ()
 
+    def onset(self, subject: Subject) -> date | None:
+        return subject.onset(self.table, self.days) if self.days else None
+
     def rows(self, subject: Subject, share: float = 1) -> str:
         """A condition for the rows that change, thinned at random to a `share` of them."""
         conditions = ["true"]
-        if self.days:
-            conditions.append(
-                subject.during(subject.table(self.table), subject.onset(self.days), self.lasting)
-            )
+        if onset := self.onset(subject):
+            conditions.append(subject.during(subject.table(self.table), onset, self.lasting))
         if self.cohort:
             conditions.append(f"{quoting.name(self.cohort.column)} = {quoting.text(self.cohort.value)}")
         if share < 1:

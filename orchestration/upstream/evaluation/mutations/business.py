@@ -132,7 +132,7 @@ class NewMarket(ColumnMutation):
                 key = quoting.name(lookup.unique[0])
                 row = f"select * replace ({value} as {key}) from {lookup.sql} where {key} = {like}"
                 subject.change(lookup, f"insert into {lookup.sql} {row}")
-        earlier = subject.during(table, subject.onset(self.days + back), self.lasting or self.days)
+        earlier = subject.during(table, subject.onset(table.id, self.days + back), self.lasting or self.days)
         rows = f"{earlier} and {quoting.name(self.column)} = {like}"
         clone(subject, table, rows, back, {self.column: value})
 

@@ -40,7 +40,7 @@ def clone(subject: Subject, table: Table, rows: str, later_days: int, values: Ma
         for column, native in table.types.items()
     )
     if table.time:
-        rows += f" and {quoting.moment(table.time)}::date + {later_days} <= date '{subject.last_day}'"
+        rows += f" and {quoting.moment(table.time)}::date + {later_days} <= date '{subject.end(table.id)}'"
     copies, key = quoting.name(f"copies of {table.id}"), quoting.name(table.key or next(iter(table.types)))
     subject.db.execute(f"""create or replace temp table {copies} as
         select original.{key} as copied_from, {columns} from {table.sql} as original where {rows}""")
