@@ -11,8 +11,7 @@ import yaml
 from tests.response.steps import ONE_EACH
 from tests.support.cli import run, run_json
 from tests.support.demo import demo  # noqa: F401
-from tests.support.kills import PROCESSES, KillSwitch
-from tests.support.providers import SECRETS
+from tests.support.kills import PROCESSES, KillSwitch, Process
 from upstream import clock
 from upstream.changes.journal import Journal
 from upstream.incidents.monitors.alerts import Alerts
@@ -24,7 +23,6 @@ PROCESSES.set_forkserver_preload([__name__, "upstream.adapters.datahub", "upstre
 
 
 def victim(workflow, folder, switch):
-    os.environ.update(SECRETS)
     switch.pid.value = os.getpid()
     with Workspace(folder / "upstream.yaml") as workspace:
         workspace.state._db.set_trace_callback(lambda sql: sql.startswith("COMMIT") and switch.cross())
@@ -37,7 +35,7 @@ def was_killed(workflow, folder, stand_ins, switch):
         return switch.crossed.value == switch.kill_at
 
     stand_ins.around = around
-    process = PROCESSES.Process(target=victim, args=(workflow, folder, switch))
+    process = Process(target=victim, args=(workflow, folder, switch))
     process.start()
     process.join(300)
     stand_ins.around = lambda _: None
@@ -103,7 +101,7 @@ def test_a_stale_feed_on_the_demo_ends_in_four_receipts_an_incident_and_a_handof
     run(demo, "scenario", "inject", "stale-feed")
 
     switch = KillSwitch()
-    process = PROCESSES.Process(target=victim, args=(monitor, demo, switch))
+    process = Process(target=victim, args=(monitor, demo, switch))
     stand_ins.around = lambda _: bool(stand_ins.messages) and not os.kill(switch.pid.value, signal.SIGKILL)
     process.start()
     process.join(300)

@@ -1,7 +1,6 @@
 """What both homes of the state promise."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 import upstream
 from tests.support.cli import run
 from tests.support.estates import Sandbox
-from tests.support.kills import PROCESSES, Trial
+from tests.support.kills import Process, Trial
 from tests.support.proxy import FaultyProxy
 from tests.support.server import serving
 from upstream import demo
@@ -111,8 +110,7 @@ def test_the_loop_runs_on_it(backend, box):
     assert (box.workspace.home / "state.db").exists() == (backend == "sqlite")
 
 
-def apply_from(url, spec, home, plan):
-    os.environ["UPSTREAM_STATE_URL"] = url
+def apply_from(spec, home, plan):
     assert apply(Workspace(spec, home), plan).status == "applied"
 
 
@@ -123,9 +121,7 @@ def test_two_workers_that_share_only_postgres_write_each_change_once(postgres, t
         monkeypatch.setenv("UPSTREAM_STATE_URL", url)
         trial = Trial(served, proxy, tmp_path)
         spec = trial.client.workspace.spec_path
-        workers = [
-            PROCESSES.Process(target=apply_from, args=(url, spec, tmp_path / n, trial.plan.id)) for n in "ab"
-        ]
+        workers = [Process(target=apply_from, args=(spec, tmp_path / n, trial.plan.id)) for n in "ab"]
         for worker in workers:
             worker.start()
         for worker in workers:

@@ -32,6 +32,19 @@ PROCESSES.set_forkserver_preload([__name__, "upstream.adapters.datahub"])
 _serial = itertools.count()
 
 
+class Process(PROCESSES.Process):
+    """Runs in the environment that it was made in. The fork server keeps that of the first test to use it."""
+
+    def __init__(self, target, args):
+        super().__init__(target=target, args=args)
+        self._environment = dict(os.environ)
+
+    def run(self):
+        os.environ.clear()
+        os.environ.update(self._environment)
+        super().run()
+
+
 class KillSwitch:
     """Shared by the victim and the proxy. The victim waits for each reply, so they never count at once."""
 
@@ -67,7 +80,7 @@ class Trial:
         return apply(self.client.workspace, self.plan.id)
 
     def process(self, switch):
-        return PROCESSES.Process(target=_apply, args=(self.client.folder, self.plan.id, switch))
+        return Process(target=_apply, args=(self.client.folder, self.plan.id, switch))
 
     def run(self, kill_at=None):
         """Returns how many boundaries the process reached, and whether it was killed."""
