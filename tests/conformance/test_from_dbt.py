@@ -6,7 +6,8 @@ import pytest
 
 from tests.shadow.projects import write
 from tests.support.cli import run, run_json
-from tests.support.estates import Sandbox, group
+from tests.support.estates import PERSONAL_TERM, Sandbox, column_with_term, group
+from upstream import urns
 from upstream.adapters.authorship import GitAuthorship
 from upstream.conformance.expectations import expectation_of
 from upstream.workflows.undo import undo
@@ -24,12 +25,22 @@ FILES = {
         select i as payment_id, i % 7 as "odd ""name"" id", ['card', 'it''s cash'][i % 2 + 1] as method,
             ['x', 'y'][i % 2 + 1] as gender, i * 1.5 as amount, least(i, 59000) as late_duplicate_id
         from range(60000) as numbers(i)""",
+    "shop/models/people.sql": """
+        select ['a', 'b'][i % 2 + 1] as surname, ['c', 'd'][i % 2 + 1] as faith, ['e', 'f'][i % 2 + 1] as health,
+            ['g', 'h'][i % 2 + 1] as party, ['free', 'paid'][i % 2 + 1] as plan
+        from range(60) as numbers(i)""",
+    "shop/models/members.sql": """
+        select surname, faith as segment, upper(health) as band, party as wing, plan from {{ ref('people') }}""",
     "shop/models/schema.yml": """
 groups: [{name: selling, owner: {name: Sales}}]
 models:
   - {name: by_group, config: {group: selling}}
   - {name: disputed, config: {group: selling}}
   - {name: fct_payments, columns: [{name: gender, config: {tags: [pii]}}]}
+  - name: people
+    columns:
+      - {name: faith, config: {tags: [pii]}}
+      - {name: health, config: {meta: {classification: sensitive}}}
 """,
 }
 
@@ -45,7 +56,7 @@ def shop(tmp_path_factory):
     (root / "upstream.yaml").unlink()
     assert run_json(root, "init")["dbt_project"] == "shop"
     run(root, "sync")
-    assert run_json(root, "score")["assets"] == 5
+    assert run_json(root, "score")["assets"] == 7
     box.team("finance")
     box.team("sales")
     box.put(AUTHOR, corpUserInfo={"active": True, "email": "author@example.com"})
@@ -89,6 +100,15 @@ def test_assertions_hold_on_the_whole_table_and_keep_personal_values_out(shop):
     assert 'odd "name" id is never null' in derived
     assert "late_duplicate_id is unique" not in derived  # It is, in the sample.
     assert not any(text.startswith("gender is one of") for text in derived)
+
+
+def test_a_column_that_is_personal_by_name_meta_or_lineage_gets_no_accepted_values(shop):
+    term = shop.put("urn:li:glossaryTerm:7f3a", glossaryTermInfo=PERSONAL_TERM)
+    shop.put(urns.dataset("dbt", "shop.main.people"), editableSchemaMetadata=column_with_term("party", term))
+    for model in ("people", "members"):
+        changes = plan_for(shop, model, min_assertions=7).changes
+        derived = [str(expectation_of(change.after["assertionInfo"])) for change in changes]
+        assert [text for text in derived if "is one of" in text] == ["plan is one of free and paid"]
 
 
 def test_assertions_and_a_contract_are_written_with_their_result_and_undone(shop):

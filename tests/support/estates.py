@@ -13,6 +13,7 @@ from upstream.workspace import Workspace
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 STAMP = {"time": 0, "actor": "urn:li:corpuser:ingestion"}
+PERSONAL_TERM = {"name": "Personal data", "definition": "About a person.", "termSource": "INTERNAL"}
 
 
 def hours_ago(hours):
@@ -47,6 +48,11 @@ def owned_by(*owners, type="TECHNICAL_OWNER"):
 
 def tagged(*names):
     return {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]}
+
+
+def column_with_term(path, term):
+    terms = {"terms": [{"urn": term}], "auditStamp": STAMP}
+    return {"editableSchemaFieldInfo": [{"fieldPath": path, "glossaryTerms": terms}]}
 
 
 def reads(*parents, columns=()):

@@ -23,7 +23,7 @@ from upstream.sql.lineage import Lineage
 from upstream.text import count
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.plans import propose
-from upstream.workflows.profiles import personal_columns
+from upstream.workflows.profiles import PERSONAL_FACETS, personal_columns
 from upstream.workflows.raising import investigated_incidents
 from upstream.workflows.respond import Response, respond
 from upstream.workflows.snapshot import snapshot
@@ -61,7 +61,7 @@ def monitor(workspace: Workspace, *, as_of: datetime | None = None, accept: bool
         raise BadInput(f"The monitors need a warehouse. {why_no_warehouse(workspace.dbt)}")
     as_of, graph = as_of or clock.now(), workspace.dbt.graph()
     with workspace.lock("monitor"):
-        estate = snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS, Facet.COLUMNS, Facet.NAMES])
+        estate = snapshot(workspace, [Facet.ASSERTIONS, Facet.INCIDENTS, Facet.NAMES, *PERSONAL_FACETS])
         alerts, states = Alerts(workspace.state), _incident_states(estate)
         known = alerts.open()
         # Whoever resolves an incident has looked at the data, and says that it is right as it is.

@@ -11,16 +11,19 @@ from upstream.sql.lineage import Lineage
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 
+PERSONAL_FACETS = (Facet.COLUMNS, Facet.TAGS, Facet.TERMS)
+"""The urn of a tag or term may be opaque, so their names are read too."""
+
 
 def personal_columns(estate: Estate, graph: Graph) -> list[Column]:
-    """The project's columns that the catalog tags as personal data."""
+    """The project's columns that the catalog tags as personal data. It needs `PERSONAL_FACETS`."""
     assets = {key: asset for key, node in graph.nodes.items() if (asset := estate.asset(node.urn))}
     return [Column(key, name) for key, asset in assets.items() for name in asset.personal_columns]
 
 
 def tagged_as_personal(workspace: Workspace, graph: Graph) -> list[Column]:
     try:
-        return personal_columns(snapshot(workspace, (Facet.COLUMNS, Facet.TAGS, Facet.TERMS)), graph)
+        return personal_columns(snapshot(workspace, PERSONAL_FACETS), graph)
     except ServiceFailed:
         # dbt's tags still hold, and an investigation asks the catalog again before it reports anything.
         return []

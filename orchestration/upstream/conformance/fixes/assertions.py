@@ -100,18 +100,8 @@ def _table(asset: Asset, grounds: Grounds) -> "Table":
 def _candidates(asset: Asset, table: "Table", grounds: Grounds) -> list[Expectation]:
     """Those on columns that no assertion watches come first."""
     node, _ = require_data(asset, grounds)
-    personal = asset.personal_columns | {
-        name.lower()
-        for name, column in node.columns.items()
-        if any(
-            map(
-                is_personal_tag,
-                [*(column.get("tags") or ()), *(k for k, v in (column.get("meta") or {}).items() if v)],
-            )
-        )
-    }
-    if any(is_personal_tag(f"{urn} {asset.estate.name_of(urn)}") for urn in asset.tags):
-        personal |= {name.lower() for name in table.types}
+    all_personal = any(is_personal_tag(f"{urn} {asset.estate.name_of(urn)}") for urn in asset.tags)
+    personal = {name.lower() for name in table.types if all_personal or grounds.is_personal(node, name)}
     watched = {assertion.column for assertion, _ in asset.assertions if assertion.column}
     return sorted(table.candidates(personal), key=lambda each: (each.column or "").lower() in watched)
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from upstream import urns
 from upstream.changes.memory import Memory
@@ -15,6 +16,9 @@ from upstream.ports.dbt import Graph, Node
 from upstream.ports.repository import Authorship
 from upstream.ports.validator import Validator
 from upstream.ports.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from upstream.sql.privacy import Privacy
 
 
 class NeedsPerson(Exception):
@@ -45,6 +49,11 @@ class Grounds:
             return None
         found = (self._nodes_by_urn.get(member.urn.lower()) for member in asset.members)
         return next(filter(None, found), None) or self.graph.nodes.get(asset.dbt_id or "")
+
+    def is_personal(self, node: Node, column: str) -> bool:
+        from upstream.sql import facts
+
+        return self._privacy.covers(facts.Column(node.unique_id, column.lower()))
 
     def columns(self, asset: Asset) -> dict[str, Column]:
         if asset.urn not in self._columns:
@@ -78,6 +87,22 @@ class Grounds:
         """Whether the catalog has this user or group, and they can own things."""
         is_person = urns.entity_type(urn) in ("corpuser", "corpGroup")
         return is_person and urn in self.estate.entities and self.estate.can_own(urn)
+
+    @cached_property
+    def _privacy(self) -> "Privacy":
+        # sqlglot is slow to import.
+        from upstream.sql import facts, lineage, privacy
+
+        graph, warehouse = self.graph, self.open_warehouse()
+        assert graph and warehouse
+        schemas = warehouse.columns([node.relation for node in graph.nodes.values()])
+        tagged = [
+            facts.Column(node.unique_id, name)
+            for asset in self.estate.assets
+            if (node := self.node(asset))
+            for name in asset.personal_columns
+        ]
+        return privacy.Privacy(lineage.Lineage(graph, schemas), tagged)
 
     @cached_property
     def _nodes_by_urn(self) -> dict[str, Node]:
