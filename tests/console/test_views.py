@@ -76,7 +76,8 @@ def test_the_newest_open_alerts_are_listed_and_each_can_be_looked_into(box):
         page = console.operator.get("/incidents").raise_for_status().text
         rows = re.findall(r'<form class="row">.*?</form>', page, re.DOTALL)
         newest, older = (Markup(row).striptags() for row in rows[:2])
-        assert (len(rows), f"{ALERTS_SHOWN + 1} open" in page) == (ALERTS_SHOWN, True)
+        assert len(rows) == ALERTS_SHOWN
+        assert f"The newest {ALERTS_SHOWN} of {ALERTS_SHOWN + 1} open" in page
         assert all(
             part in newest for part in ("orders", "<b>No row</b>", "freshness", "2026-03-10 12:00 UTC")
         )
