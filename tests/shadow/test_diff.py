@@ -25,9 +25,7 @@ def diff(tmp_path_factory):
         for name, (sql, _) in TABLES.items():
             database.execute(f"create table {name} as {sql}")
     warehouse = DuckDBWarehouse(path)
-    yield lambda name, where=None, tolerance=1e-9: data_diff(
-        warehouse, Relation("w", "main", "base"), Relation("w", "main", name), where, tolerance
-    )
+    yield lambda name: data_diff(warehouse, Relation("w", "main", "base"), Relation("w", "main", name))
     warehouse.close()
 
 
@@ -36,10 +34,8 @@ def test_rows_match_whatever_their_order_and_float_noise(diff, name):
     assert diff(name).rows_matched == TABLES[name][1]
 
 
-def test_a_condition_or_a_wider_tolerance_excuses_a_difference(diff):
+def test_a_small_difference_is_a_changed_row(diff):
     assert diff("one_value").changed_share == pytest.approx(0.2)
-    assert diff("one_value", where="k is distinct from 'b'").same
-    assert diff("one_value", tolerance=0.01).same
 
 
 def test_a_change_of_shape_is_named(diff):

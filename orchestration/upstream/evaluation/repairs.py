@@ -7,7 +7,7 @@ patched models and the tests are run directly, which spares each trial a process
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -19,11 +19,13 @@ from upstream.adapters.shadow.diff import data_diff
 from upstream.adapters.shadow.patches import apply_patch
 from upstream.adapters.warehouse import DuckDBWarehouse
 from upstream.evaluation import quoting
+from upstream.evaluation.mutations import Mutation
+from upstream.evaluation.mutations.columns import Retype
 from upstream.evaluation.results import Repaired, Repairs, Trial
 from upstream.evaluation.subject import connect
 from upstream.incidents.edits import compiled_revision
 from upstream.ports.dbt import DataTest, Graph, Invocation, Node, RunResult
-from upstream.ports.shadow import FLOAT_TOLERANCE, DataDiff
+from upstream.ports.shadow import DataDiff
 from upstream.ports.warehouse import QueryFailed, Relation
 from upstream.repair.ground import below, is_stored
 from upstream.repair.writing import reference
@@ -42,16 +44,19 @@ REPAIRABLE = (
     "new_category",
     "sql_change",
 )
-"""Fixed beforehand, by family. Draws that lose data, such as a cast to integers, still count against it."""
+"""Fixed beforehand, by family. A draw that happens to lose data, as a division may, still counts."""
 BUILT_WITH = "direct rebuilds of the compiled SQL, not dbt"
 _UNBROKEN = "upstream_unbroken"
 
 
+def is_repairable(mutation: Mutation) -> bool:
+    """A cast to integers always destroys what a patch would need, so its right end is `no_code_fix`."""
+    return mutation.kind in REPAIRABLE and not (isinstance(mutation, Retype) and mutation.to == "integer")
+
+
 def tally_repairs(trials: Sequence[Trial]) -> Repairs:
     def endings(repairable: bool) -> dict[str, int]:
-        return dict(
-            Counter(t.repair for t in trials if t.repair and (t.mutation.kind in REPAIRABLE) == repairable)
-        )
+        return dict(Counter(t.repair for t in trials if t.repair and is_repairable(t.mutation) == repairable))
 
     return Repairs(BUILT_WITH, endings(True), endings(False))
 
@@ -68,18 +73,43 @@ def direct_builder(afterwards: Callable[["DirectGround"], None] | None = None) -
     return Builder(open_ground, BUILT_WITH)
 
 
-def try_repair(workspace: Workspace, investigation: str, unbroken: Path) -> tuple[Repaired, str]:
+def try_repair(
+    workspace: Workspace, investigation: str, unbroken: Path, unstable: Callable[[], Collection[str]]
+) -> tuple[Repaired, str]:
+    """`unstable` names the models that two builds of the unbroken data need not agree on."""
     differences: list[str] = []
-    builder = direct_builder(lambda ground: differences.extend(ground.differences_from(unbroken)))
+    builder = direct_builder(
+        lambda ground: differences.extend(differing(ground.file, unbroken, ground.built()))
+    )
     try:
         found = repair(workspace, investigation, builder=builder)
     except Exception as error:  # One crash should not cost the other trials. It is never a success.
         return "crashed", f"{type(error).__name__}: {error}"
     if found.verdict != "verified":
         return found.verdict, found.summary
+    if wrong := [name for name in differences if name not in unstable()]:
+        return "wrongly_verified", f"{', '.join(wrong)} differ from the unbroken warehouse"
     if differences:
-        return "wrongly_verified", f"{', '.join(differences)} differ from the unbroken warehouse"
+        return (
+            "restored",
+            f"{found.summary} Not compared, as their SQL leaves ties open: {', '.join(differences)}.",
+        )
     return "restored", found.summary + ("" if found.proof.guard else " It has no guard.")
+
+
+def differing(file: Path, unbroken: Path, graph: Graph) -> Iterator[str]:
+    """The models, of the whole project, whose rows are not those of the unbroken warehouse."""
+    with closing(DuckDBWarehouse(file, attached={_UNBROKEN: unbroken})) as both, both.held():
+        for node in graph.nodes.values():
+            if node.kind == "model" and is_stored(node) and not _is_equal(both, node):
+                yield node.name
+
+
+def _is_equal(both: DuckDBWarehouse, node: Node) -> bool:
+    try:
+        return data_diff(both, node.relation._replace(database=_UNBROKEN), node.relation).same
+    except QueryFailed:
+        return False
 
 
 class DirectGround:
@@ -88,8 +118,8 @@ class DirectGround:
         self.project = shutil.copytree(
             dbt.root, folder / "project", ignore=shutil.ignore_patterns(".upstream")
         )
-        self._file = self.project / dbt.duckdb_file.name
-        self.warehouse = DuckDBWarehouse(self._file)
+        self.file = self.project / dbt.duckdb_file.name
+        self.warehouse = DuckDBWarehouse(self.file)
         self._graph = dbt.graph()
         self._edited: set[str] = set()
         self._stored = 0
@@ -135,27 +165,13 @@ class DirectGround:
         with self._open() as db:
             for query in queries:
                 self._stored += 1
-                relation = Relation(self._file.stem, "main", f"upstream_kept_{self._stored}")
+                relation = Relation(self.file.stem, "main", f"upstream_kept_{self._stored}")
                 made = _result(db, "model.", f"create table {quoting.table(relation)} as {query}")
                 stored.append(relation if made.status == "success" else None)
         return stored
 
     def diff(self, before: Relation, after: Relation) -> DataDiff:
-        return data_diff(self.warehouse, before, after, None, FLOAT_TOLERANCE)
-
-    def differences_from(self, unbroken: Path) -> Iterator[str]:
-        """The models, of the whole project, whose rows are not those of the unbroken warehouse."""
-        with closing(DuckDBWarehouse(self._file, attached={_UNBROKEN: unbroken})) as both, both.held():
-            for node in self._graph.nodes.values():
-                if node.kind == "model" and is_stored(node) and not self._is_equal(both, node):
-                    yield node.name
-
-    def _is_equal(self, both: DuckDBWarehouse, node: Node) -> bool:
-        try:
-            truth = node.relation._replace(database=_UNBROKEN)
-            return data_diff(both, truth, node.relation, None, FLOAT_TOLERANCE).same
-        except QueryFailed:
-            return False
+        return data_diff(self.warehouse, before, after)
 
     def _sql(self, node: Node) -> str:
         """dbt pastes an ephemeral model into its readers, so their compiled SQL lacks the patch."""
@@ -175,7 +191,7 @@ class DirectGround:
 
     def _open(self) -> duckdb.DuckDBPyConnection:
         self.warehouse.close()
-        return connect(self._file)
+        return connect(self.file)
 
 
 def _result(db: duckdb.DuckDBPyConnection, unique_id: str, sql: str) -> RunResult:

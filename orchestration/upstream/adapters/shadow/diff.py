@@ -15,13 +15,7 @@ def quoted(*parts: str) -> str:
     return ".".join(exp.to_identifier(part, quoted=True).sql() for part in parts if part)
 
 
-def data_diff(
-    warehouse: Warehouse,
-    before: Relation,
-    after: Relation,
-    where: str | None = None,
-    tolerance: float = FLOAT_TOLERANCE,
-) -> DataDiff:
+def data_diff(warehouse: Warehouse, before: Relation, after: Relation) -> DataDiff:
     schemas = warehouse.columns([before, after])
     if missing := [relation for relation in (before, after) if relation not in schemas]:
         raise QueryFailed(f"{'.'.join(missing[0])} does not exist, so it cannot be compared.")
@@ -41,9 +35,9 @@ def data_diff(
             for name, value in zip((name for name in shared if name not in floats), exact, strict=True)
         )
         exact, equals = [f"cast(row({', '.join(values)}) as text)"], "="
-    sides = [_numbered(relation, exact, floats, where) for relation in (before, after)]
+    sides = [_numbered(relation, exact, floats) for relation in (before, after)]
     keys = ["a.copy = b.copy", *(f"a.e{n} {equals} b.e{n}" for n in range(len(exact)))]
-    close = [_close(f"a.f{n}", f"b.f{n}", tolerance) for n in range(len(floats))]
+    close = [_close(f"a.f{n}", f"b.f{n}") for n in range(len(floats))]
     [counts] = warehouse.query(f"""
         with a as ({sides[0]}), b as ({sides[1]})
         select (select count(*) from a), (select count(*) from b),
@@ -65,7 +59,7 @@ def _is_inexact(old: str, new: str) -> bool:
     return all(_FLOAT.fullmatch(type_) or _EXACT_NUMBER.fullmatch(type_) for type_ in (old, new))
 
 
-def _numbered(relation: Relation, exact: list[str], floats: list[str], where: str | None) -> str:
+def _numbered(relation: Relation, exact: list[str], floats: list[str]) -> str:
     """Rows that agree in all but their floats are numbered in the order of those, and so pair up."""
     doubles = [f"cast({quoted(name)} as double precision)" for name in floats]
     # Rounded first, or noise in one column's last digits would reorder rows that differ in the next.
@@ -75,11 +69,11 @@ def _numbered(relation: Relation, exact: list[str], floats: list[str], where: st
     columns = [f"{value} as e{n}" for n, value in enumerate(exact)]
     columns += [f"{value} as f{n}" for n, value in enumerate(doubles)]
     columns.append(f"row_number() over ({window}) as copy")
-    return f"select {', '.join(columns)} from {quoted(*relation)} where ({where or 'true'}\n)"
+    return f"select {', '.join(columns)} from {quoted(*relation)}"
 
 
-def _close(a: str, b: str, tolerance: float) -> str:
-    near = f"abs({a} - {b}) <= {tolerance!r} * greatest(abs({a}), abs({b}))"
+def _close(a: str, b: str) -> str:
+    near = f"abs({a} - {b}) <= {FLOAT_TOLERANCE!r} * greatest(abs({a}), abs({b}))"
     # NaN is greater than everything, so without the last test it would be near everything.
     return f"({a} is not distinct from {b} or ({near} and abs({a} - {b}) < 1e308))"
 
