@@ -53,6 +53,16 @@ def patch_for(dbt, files):
 
 
 @pytest.mark.slow
+def test_a_model_that_forbids_a_full_refresh_still_gets_one_in_the_shadow(dbt):
+    config = "{{ config(materialized='incremental', full_refresh=false) }}"
+    model = config + "select 20::hugeint as total {% if is_incremental() %}where false{% endif %}"
+    write(dbt.root, {"models/totals.sql": model})
+    with open_shadow(dbt) as shadow:
+        assert shadow.run("build", "--full-refresh").ok
+        assert shadow.warehouse.query("select total from totals").rows == [(20,)]
+
+
+@pytest.mark.slow
 def test_a_project_that_writes_outside_itself_leaves_live_data_byte_identical(dbt, scratch):
     real = dbt.root.parent
     write(real, {"export.csv": "kept\n"})
