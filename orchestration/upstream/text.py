@@ -1,7 +1,7 @@
 """Wording helpers, and escapes that keep other people's text from becoming markup."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~#!&$]|(?<![^\W_])_|_(?![^\W_])")
@@ -15,6 +15,11 @@ def printable(text: str) -> str:
 def markdown(text: str) -> str:
     """One line of Markdown that shows `text` as it is. Safe in a table cell."""
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    """Of cells that are Markdown already."""
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
 
 
 def code_block(text: str, language: str = "") -> str:

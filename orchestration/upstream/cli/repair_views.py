@@ -4,7 +4,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from upstream.cli.drawing import heading, line, more, stack, status, table
-from upstream.repair.markdown import SHOWN_ROWS, figure
+from upstream.repair.markdown import SHOWN_ROWS, period_rows
 from upstream.repair.record import Proof, Repair
 
 _VERDICTS = {
@@ -38,15 +38,7 @@ def _diff(patch: str) -> Text:
 def _proof(proof: Proof) -> list[RenderableType | None]:
     parts: list[RenderableType | None] = []
     if proof.periods:
-        figures: list[list[str | Text]] = [
-            [
-                str(p.day or "all rows"),
-                figure(p.before),
-                figure(p.after),
-                f"{figure(p.low)} to {figure(p.high)}",
-            ]
-            for p in proof.periods[:SHOWN_ROWS]
-        ]
+        figures: list[list[str | Text]] = [[*row] for row in period_rows(proof)]
         parts += [heading("Before and after"), table(["=Period", ">Before", ">After", ">Baseline"], figures)]
         parts.append(more(len(proof.periods), SHOWN_ROWS, "--format json has them all."))
     if proof.checks:

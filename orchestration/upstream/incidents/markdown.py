@@ -1,10 +1,10 @@
 """A report as Markdown."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from upstream.incidents.report import Report
 from upstream.incidents.wording import VERDICTS, extent, kind_name
-from upstream.text import code_block, listing, markdown, percent
+from upstream.text import code_block, listing, markdown, markdown_table, percent
 
 SHOWN_POINTS = 10
 
@@ -18,7 +18,7 @@ def report_markdown(report: Report) -> str:
     blocks += ["## Conclusions", *_conclusions(report), "## Facts", *_facts(report)]
     if report.trace:
         steps = ([markdown(step.name), step.route, markdown(step.told)] for step in report.trace)
-        blocks += ["## Trace", _table(["Step", "Route", "What happened"], steps)]
+        blocks += ["## Trace", markdown_table(["Step", "Route", "What happened"], steps)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -52,21 +52,21 @@ def _conclusions(report: Report) -> Iterator[str]:
             ]
             for f in report.hypotheses
         )
-        yield _table(["Outcome", "Hypothesis", "Signature", "Test", "Evidence"], rows)
+        yield markdown_table(["Outcome", "Hypothesis", "Signature", "Test", "Evidence"], rows)
     if report.cleared:
         yield f"No signature in {markdown(listing(report.cleared, 12))}."
     if report.signals:
         yield f"### Confidence: {report.confidence:.2f}"
         yield "A weighted score, not a probability."
         rows = ([s.name, percent(s.weight), f"{s.value:.2f}", markdown(s.reason)] for s in report.signals)
-        yield _table(["Signal", "Weight", "Value", "Why"], rows)
+        yield markdown_table(["Signal", "Weight", "Value", "Why"], rows)
     if report.affected:
         yield "### Affected"
         rows = (
             [markdown(a.name), str(a.depth), markdown(", ".join(a.owners)) or "no owner"]
             for a in report.affected
         )
-        yield _table(["Asset", "Hops", "Owners"], rows)
+        yield markdown_table(["Asset", "Hops", "Owners"], rows)
 
 
 def _cause(report: Report) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _facts(report: Report) -> Iterator[str]:
             ]
             for p in shown
         )
-        yield _table(
+        yield markdown_table(
             ["Period", markdown(report.symptom.metric.capitalize()), "Baseline", "Without the cause", ""],
             rows,
         )
@@ -107,7 +107,3 @@ def _number(value: float | None) -> str:
 
 def _cite(ids: Sequence[str]) -> str:
     return " ".join(f"[{each}](#{each.lower()})" for each in ids)
-
-
-def _table(headers: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))

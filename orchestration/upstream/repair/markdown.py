@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from upstream.incidents.report import Fault, Report
 from upstream.incidents.wording import extent, headline, kind_name, symptom_sentence
-from upstream.repair.record import Repair
-from upstream.text import code_block, listing, markdown
+from upstream.repair.record import Proof, Repair
+from upstream.text import code_block, listing, markdown, markdown_table
 
 SHOWN_ROWS = 10
 MAX_DIFF_CHARACTERS = 40_000
@@ -44,7 +44,7 @@ def post_mortem(repair: Repair, report: Report) -> str:
         *opening,
         *_cause(report),
         "## Timeline",
-        _table(["When", "What"], timeline),
+        markdown_table(["When", "What"], timeline),
     ]
     if report.affected:
         blocks += ["## Reach", f"{markdown(listing([each.name for each in report.affected], 12))}."]
@@ -58,9 +58,14 @@ def post_mortem(repair: Repair, report: Report) -> str:
             "## Guard",
             markdown(f"The dbt test {guard.path} checks that in {guard.model}, {guard.claim}."),
         ]
+    still = [repair.ask] if repair.ask else []
     if cause and cause.kind != "sql_change":
-        still = f"{cause.name} itself still holds the fault. Once its owner mends it, revert the patch to the models."
-        blocks += ["## Still open", markdown(still)]
+        still.insert(
+            0,
+            f"{cause.name} itself still holds the fault. Once its owner mends it, revert the patch to the models.",
+        )
+    if still:
+        blocks += ["## Still open", *map(markdown, still)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -85,24 +90,24 @@ def _proof(repair: Repair, report: Report) -> Iterator[str]:
     proof = repair.proof
     if proof.periods:
         yield "## Before and after"
-        rows = (
-            (
-                str(p.day or "all rows"),
-                figure(p.before),
-                figure(p.after),
-                f"{figure(p.low)} to {figure(p.high)}",
-            )
-            for p in proof.periods[:SHOWN_ROWS]
-        )
-        yield _table([markdown(report.symptom.metric.capitalize()), "Before", "After", "Baseline"], rows)
+        metric = markdown(report.symptom.metric.capitalize())
+        yield markdown_table([metric, "Before", "After", "Baseline"], period_rows(proof))
     if proof.checks:
         yield "## Proof"
         results = (
             (c.name.replace("_", " "), c.status.replace("_", " "), markdown(c.detail)) for c in proof.checks
         )
-        yield _table(["Check", "Result", "Detail"], results)
+        yield markdown_table(["Check", "Result", "Detail"], results)
     if proof.built_with:
         yield f"Built in a shadow with {proof.built_with}. Floats are compared within {proof.tolerance:g}, relatively."
+
+
+def period_rows(proof: Proof) -> list[list[str]]:
+    """The first few, each with its figure before and after, and its baseline."""
+    return [
+        [str(p.day or "all rows"), figure(p.before), figure(p.after), f"{figure(p.low)} to {figure(p.high)}"]
+        for p in proof.periods[:SHOWN_ROWS]
+    ]
 
 
 def figure(value: float) -> str:
@@ -111,7 +116,3 @@ def figure(value: float) -> str:
 
 def _list(items: Iterable[str]) -> str:
     return "\n".join(f"- {markdown(item)}" for item in items)
-
-
-def _table(headers: list[str], rows: Iterable[Iterable[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
