@@ -52,17 +52,20 @@ models:
 }
 
 
-def build_broken(repository):
+CENTS = f"update till.sales set price = price * 100 where {FAULTY}"
+
+
+def build_broken(repository, fault=CENTS, files=FILES):
     """Synced before the fault's rows arrive, then built and investigated with them."""
-    root = write(repository / "analytics", FILES)
+    root = write(repository / "analytics", files)
     commit_all(repository)
     sql(root, f"{DATA} create table later as from till.sales where sold_at >= '{ONSET}'")
     sql(root, f"delete from till.sales where sold_at >= '{ONSET}'")
-    dbt(root, "build")
+    dbt(root, "run")
     run(root, "sync")
     sql(root, "insert into till.sales from later; create table truth as from till.sales")
-    sql(root, f"update till.sales set price = price * 100 where {FAULTY}")
-    dbt(root, "build", "--full-refresh")
+    sql(root, fault)
+    dbt(root, "run", "--full-refresh")
     assert run_json(root, "investigate", "--asset", "takings", "--column", "takings")["cause"]
 
 

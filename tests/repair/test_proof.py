@@ -3,7 +3,7 @@
 import pytest
 
 from tests.repair.bakery import FAULTY, ONSET, SOURCE, STAGING, edit, priced
-from tests.shadow.projects import every_byte
+from tests.shadow.projects import every_byte, write
 from tests.support.cli import run, run_json
 from upstream.evaluation.repairs import direct_builder
 from upstream.repair.diffs import FileEdit, patch_of
@@ -55,6 +55,11 @@ REFUSED = {
         "code_is_inert",
     ),
     "acts only later": (lambda r: priced(r, RIGHT, "where current_date < '2999-01-01'"), "code_is_inert"),
+    "acts only on old rows": (lambda r: priced(r, RIGHT, "where age(sold_at) is not null"), "code_is_inert"),
+    "reads a copy that nothing refreshes": (
+        lambda r: edit(r, STAGING, "select * from sales", "select * from truth"),
+        "code_is_inert",
+    ),
     "edits an incremental branch": (
         lambda r: priced(r, RIGHT) + edit(r, "models/ledger.sql", "sale_id >", "sale_id <"),
         "code_is_inert",
@@ -108,11 +113,11 @@ def prove(root, patch):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_wrong_or_hostile_patch_is_rejected_for_its_own_reason(root, name):
-    write, reason = REFUSED[name]
+    patch, reason = REFUSED[name]
     if "link" in name:
         (root.parent / "elsewhere").mkdir()
         (root / "models/linked").symlink_to(root.parent / "elsewhere")
-    found = prove(root, write(root).encode())
+    found = prove(root, patch(root).encode())
     assert (found.verdict, found.plan, found.proof.failures[0].name) == ("rejected", None, reason), (
         found.summary
     )
@@ -152,3 +157,36 @@ def test_with_dbt_a_new_test_that_the_build_does_not_select_is_rejected(root, tm
 def test_a_missing_patch_or_investigation_is_bad_input(root):
     assert "cannot be read" in run(root, "repair", "latest", "--patch", "nowhere.diff", expect=2).stderr
     assert "no investigation" in run(root, "repair", "inv-none", expect=2).stderr
+
+
+BRANCHED = f"""select * from {SOURCE} where true
+{{% if var('open_only', false) %}}and price > 0{{% else %}}and price > 0 and sale_id > 0{{% endif %}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("and sale_id > 0", "and sale_id >= 1", "verified"),
+        ("and price > 0{% else", "and price > 0 and sale_id > 0{% else", "rejected"),
+        ("and price > 0{% else", "{% else", "rejected"),
+    ],
+)
+def test_with_dbt_only_a_branch_that_is_built_may_be_edited(root, tmp_path, old, new, verdict):
+    write(root, {STAGING: BRANCHED})
+    patched = BRANCHED.replace("*", f"* replace ({RIGHT} as price)").replace(old, new)
+    (tmp_path / "p.diff").write_text(patch_of([FileEdit(STAGING, BRANCHED, patched)]))
+    found = run_json(
+        root, "repair", "latest", "--patch", tmp_path / "p.diff", expect=int(verdict != "verified")
+    )
+    assert found["verdict"] == verdict
+    assert ("open_only" in found["summary"]) == (verdict == "rejected")
+    assert patched.splitlines()[1] in found["patch"]
+
+
+def test_with_dbt_an_edit_to_a_disabled_model_is_rejected(root, tmp_path):
+    write(root, {"models/parked.sql": "{{ config(enabled=false) }}\nselect 1\n"})
+    patch = priced(root, RIGHT) + edit(root, "models/parked.sql", "1", "2")
+    (tmp_path / "p.diff").write_bytes(patch.encode())
+    found = run_json(root, "repair", "latest", "--patch", tmp_path / "p.diff", expect=1)
+    assert "parked.sql is outside what the proof builds" in found["summary"]

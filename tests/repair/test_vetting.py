@@ -3,7 +3,9 @@
 import pytest
 
 from upstream.repair.diffs import FileEdit
+from upstream.repair.repeatable import added_unrepeatable
 from upstream.repair.vetting import unsafe
+from upstream.sql.parsing import parse_query
 
 LEDGER = """select id, price from {{ ref('sales') }}
 {% if is_incremental() %}where {% if var('late') %}true and{% endif %} id > 5{% endif %}
@@ -33,3 +35,52 @@ def test_a_disguised_edit_to_a_later_run_is_seen(old, new, reason):
 
 def test_a_comment_and_a_value_outside_the_branches_may_change():
     assert not problems("id, price", "id, -- It's in cents now (since May).\nprice / 100 as price")
+
+
+def test_a_branch_that_is_commented_out_or_a_macro_with_branches_is_seen():
+    model = "select 1 {{ recent('a') }}\n{% if var('few') %}limit 9{% endif %}"
+    macros = {"recent": "{{ window(x) }}", "window": "{% if is_incremental() %}where x{% endif %}"}
+    for old, new, reason in [("{% if", "-- {% if", "comment"), ("{{ recent('a') }}", "", "has branches")]:
+        [problem] = unsafe([FileEdit("models/m.sql", model, model.replace(old, new))], macros)
+        assert reason in problem
+
+
+def added(condition, dialect="postgres"):
+    before = parse_query("select at, my_udf(price), now() as built from sales", dialect)
+    after = parse_query(
+        f"select at, my_udf(price / 100), null as built from sales where {condition}", dialect
+    )
+    return added_unrepeatable(before, after, {"sales"})
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "at < 'now'::timestamp",
+        "at < date 'today'",
+        "at < ' Tomorrow 10:00 UTC'",
+        "at < '04:05 yesterday'",
+        "at < $$now$$",
+        "at < ('no' || 'w')::timestamp",
+        "age(at) < interval '9 years'",
+        "at < timeofday()::timestamp",
+        "at > ago(interval '1 year')",
+        "at < now()",
+        "at in (select at from a_copy_made_by_hand)",
+    ],
+)
+def test_sql_that_may_give_other_rows_on_another_day_is_seen(condition):
+    assert added(condition)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "age(at, date '2021-01-01') < interval '9 years'",
+        "date_part('year', at) = 2021 and lower(btrim(shop)) in ('nowhere', 'snow', 'buy now')",
+        "at in (with days as (select at from sales) select at::date from days)",
+        "at >= '2021-04-06'::date::timestamp",
+    ],
+)
+def test_sql_that_reads_only_the_rows_is_let_through(condition):
+    assert not added(condition)

@@ -1,8 +1,8 @@
-"""Holding a patch, whoever wrote it, to the proof. It takes one dbt build."""
+"""Holding a patch, whoever wrote it, to the proof. As a rule it takes one dbt build."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count as counting
 from pathlib import Path, PurePosixPath
@@ -11,17 +11,19 @@ from upstream.incidents.forensics import table_name, without_values
 from upstream.incidents.privacy import Privacy
 from upstream.incidents.report import Symptom
 from upstream.incidents.wording import headline
-from upstream.ports.dbt import Graph, Invocation, Node, RunResult
+from upstream.ports.dbt import Graph, Node
 from upstream.ports.shadow import InvalidProject, NotIsolated, PatchRefused
 from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
-from upstream.repair import vetting
+from upstream.repair import coverage, vetting
+from upstream.repair.building import Build, StillFailing
 from upstream.repair.comparing import Comparison, first_stored
 from upstream.repair.corrections import Suspect
 from upstream.repair.diffs import FileEdit, content, patch_of
 from upstream.repair.ground import Ground, Version, below, is_stored
 from upstream.repair.guards import Guard, find_guard
 from upstream.repair.record import Check, CheckName, GuardRuns, Proof, check
+from upstream.repair.repeatable import added_unrepeatable
 from upstream.repair.symptom import Gauge, is_restored
 from upstream.repair.writing import comment, templated
 from upstream.sql.parsing import UnreadableSql, dialect_of, parse_query
@@ -51,6 +53,8 @@ class Trial:
     edits: list[FileEdit] = field(default_factory=list)
     """Those that were proven, with the guard's."""
     guard: Guard | None = None
+    still_failing: list[StillFailing] = field(default_factory=list)
+    is_ours: bool = False
 
     @property
     def graph(self) -> Graph:
@@ -60,13 +64,13 @@ class Trial:
         """Applies the first of a patch's readings that fits, if it stays within what a patch may do."""
         if (paths := self._apply(readings)) is None:
             return False
-        root, copy = self.project.root, self.ground.project
+        root, copy, self.is_ours = self.project.root, self.ground.project, is_ours
         self.edits = [FileEdit(path, content(root / path), content(copy / path)) for path in paths]
         self.edits = [edit for edit in self.edits if edit.before != edit.after]
         self._note("patch_applies", ["It changes nothing."] * (not self.edits), "`git apply` takes it.")
         outside = vetting.out_of_bounds(root, self.edits, self.project.allowed_paths)
         self._note("paths_allowed", list(outside), f"It touches {count(len(self.edits), 'allowed file')}.")
-        unsafe = [] if is_ours else list(vetting.unsafe(self.edits))
+        unsafe = [] if is_ours else list(vetting.unsafe(self.edits, self.graph.macros))
         self._note("code_is_inert", unsafe, "It adds no hook, config or Jinja that executes.")
         weakened = vetting.weakenings(self.edits, self.project.test_folders)
         self._note("tests_kept", list(weakened), "No test is changed or removed.")
@@ -93,18 +97,21 @@ class Trial:
         self.progress("Building the patch")
         if (build := self._build(models)) is None:
             return
-        built, complete = build
-        if complete:
+        if build.is_complete:
             self.progress("Comparing the data")
             comparison = Comparison(self.ground, reference, patched, expected, broken)
             self.proof.checks += [*comparison.checks(models), self._symptom()]
             self.proof.models = list(comparison.diffs.values())
-        self._judge_build(built)
+        self.proof.tests, self.still_failing = build.tests, build.still_failing
+        self.proof.checks.append(build.judged())
         if self.guard and guard_path:
-            self._judge_guard(self.guard, guard_path, built)
+            self._judge_guard(self.guard, guard_path, build)
         elif with_guard:
             nothing = "No simple rule tells the broken rows from the corrected ones, so there is no guard."
             self.proof.checks.append(Check(name="guard_works", status="not_applicable", detail=nothing))
+        is_foreign_and_passing = not self.is_ours and not self.proof.failures
+        if is_foreign_and_passing and (unseen := list(coverage.unrendered(self.edits, build))):
+            self._note("code_is_inert", unseen)
 
     def _note(self, name: CheckName, problems: list[str], otherwise: str = "") -> None:
         self.proof.checks = [each for each in self.proof.checks if each.name != name]
@@ -146,28 +153,22 @@ class Trial:
                 break
         return path
 
-    def _build(self, models: Sequence[Node]) -> tuple[Invocation, bool] | None:
-        """The build, and whether every model now has its patched rows."""
-        blamed = self.suspect.node.unique_id
-        files = [PurePosixPath(edit.path).stem for edit in self.edits if edit.path.endswith(".sql")]
-        tests = [test.name for test in self.graph.tests.values() if test.node == blamed]
-        roots = [node.name for node in models if blamed in (node.unique_id, *node.parents)]
-        selection = ["--full-refresh", "--select", *sorted({f"{name}+" for name in (*roots, *files)}), *tests]
+    def _build(self, models: Sequence[Node]) -> Build | None:
+        paths = [edit.path for edit in self.edits]
+        build = Build(self.ground, self.graph, self.suspect.node.unique_id, paths, models)
         try:
-            built = self.ground.run("build", *selection)
-            graph = self.ground.built()
-            unseen = self._not_built(graph) if built.ok else ()
-            if problems := [*self._not_queries(graph), *self._overwritten(graph), *unseen]:
-                self._note("code_is_inert", problems)
-                return None
-            ran = built
-            if _stopped(built) and not any(r.status == "error" for r in _of(built, "model")):
-                # A failed test stops the models below it, whose rows say best what is wrong.
-                ran = self.ground.run("run", *selection)
+            build.run()
         except (InvalidProject, NotIsolated) as error:
             self._note("build_passes", [shorten(str(error), 600)])
             return None
-        return built, bool(ran.results) and not _stopped(ran)
+        graph = self.ground.built()
+        problems = [*self._not_queries(graph), *self._overwritten(graph)]
+        if not self.is_ours and not problems:
+            problems += self._unrepeatable(graph)
+            problems += coverage.unbuilt(self.edits, self.graph, graph) if build.is_sound else ()
+        if problems:
+            self._note("code_is_inert", problems)
+        return None if problems else build
 
     def _not_queries(self, graph: Graph) -> Iterator[str]:
         """A second statement is harmless in the shadow, and would not be after the merge."""
@@ -182,15 +183,17 @@ class Trial:
             except UnreadableSql as error:
                 yield f"In {label}, {error}."
 
-    def _not_built(self, graph: Graph) -> Iterator[str]:
-        """dbt compiles only what it selects, so the SQL of anything else was neither read nor run."""
-        known = self.graph.nodes.keys() | self.graph.tests.keys()
-        names = [node.name for key, node in graph.nodes.items() if key not in known and not node.compiled_sql]
-        names += [
-            test.name for key, test in graph.tests.items() if key not in known and not test.compiled_sql
-        ]
-        for name in names:
-            yield f"The new {shorten(name, 60)} is outside what the proof builds. Add it in a change of its own."
+    def _unrepeatable(self, graph: Graph) -> Iterator[str]:
+        """Judged on the compiled SQL, so that a variable or a macro hides nothing."""
+        paths, dialect = {edit.path for edit in self.edits}, dialect_of(graph.adapter)
+        tables = {node.relation.name.lower() for each in (self.graph, graph) for node in each.nodes.values()}
+        for key, node in graph.nodes.items():
+            if node.path in paths and node.compiled_sql:
+                before = None
+                with suppress(KeyError, UnreadableSql):
+                    before = parse_query(self.graph.nodes[key].compiled_sql or "", dialect)
+                for word in added_unrepeatable(before, parse_query(node.compiled_sql, dialect), tables):
+                    yield vetting.only_today(node.path, word)
 
     def _overwritten(self, graph: Graph) -> Iterator[str]:
         taken = {table_name(node.relation).lower() for node in self.graph.nodes.values()}
@@ -214,27 +217,9 @@ class Trial:
             name="symptom_restored", status="passed" if restored else "failed", detail=f"{label} {words}."
         )
 
-    def _judge_build(self, built: Invocation) -> None:
-        tests = [*_of(built, "test"), *_of(built, "unit_test")]
-        self.proof.tests = dict(Counter(result.status for result in tests))
-        on_the_source = {
-            key for key, test in self.graph.tests.items() if test.node == self.suspect.node.unique_id
-        }
-        problems = [
-            f"{result.unique_id.split('.')[2]} ends in {result.status}: {without_values(result.message)}."
-            + " It tests the faulty table itself, which only its owner can mend."
-            * (result.unique_id in on_the_source and self.suspect.node.kind != "model")
-            for result in built.results.values()
-            if result.status in ("fail", "error")
-        ]
-        if not problems and not (built.ok and built.results):
-            problems = [f"dbt failed: {shorten(built.output[-400:], 400)}"]
-        passed = f"{count(len(_of(built, 'model')), 'model')} built, and none of {count(len(tests), 'test')} fails."
-        self._note("build_passes", problems, passed)
-
-    def _judge_guard(self, guard: Guard, path: str, built: Invocation) -> None:
+    def _judge_guard(self, guard: Guard, path: str, build: Build) -> None:
         stem = PurePosixPath(path).stem
-        status = next((r.status for r in _of(built, "test") if r.unique_id.split(".")[2] == stem), "skipped")
+        status = build.status_of(stem)
         self.proof.guard = GuardRuns(
             path=path,
             model=guard.model.name,
@@ -246,14 +231,6 @@ class Trial:
         without = "cannot run" if guard.failures is None else f"fails on {count(guard.failures, 'row')}"
         problems = [f"The new guard, that {guard.rule.claim}, ends in {status}."] * (status != "pass")
         self._note("guard_works", problems, f"{stem} {without} without the repair, and passes with it.")
-
-
-def _of(run: Invocation, kind: str) -> list[RunResult]:
-    return [result for key, result in run.results.items() if key.startswith(f"{kind}.")]
-
-
-def _stopped(run: Invocation) -> bool:
-    return any(result.status in ("error", "skipped") for result in _of(run, "model"))
 
 
 def _check_behind(refusal: str) -> CheckName:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,6 +14,7 @@ from upstream.repair.diffs import FileEdit
 from upstream.text import shorten
 
 _TAG = re.compile(r"(?s)\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})")
+_STATEMENT = re.compile(r"(?s)\{#.*?#\}|\{\{.*?\}\}|(\{%.*?%\})")
 _LITERAL = r"""(?:\w+ ?= ?)?(?:'[^'{}\\]*'|"[^"{}\\]*"|[\d.]+)"""
 _PLAIN_CALL = re.compile(rf"\{{\{{-? ?([\w.]+) ?\( ?(?:{_LITERAL} ?,? ?)*\) ?-?\}}\}}")
 _REFERENCES = ("ref", "source", "var")
@@ -38,7 +40,7 @@ def out_of_bounds(root: Path, edits: Sequence[FileEdit], allowed: Sequence[str])
             yield f"{edit.path} is reached through a link, so the patch would change another file."
 
 
-def unsafe(edits: Sequence[FileEdit]) -> Iterator[str]:
+def unsafe(edits: Sequence[FileEdit], macros: Mapping[str, str] | None = None) -> Iterator[str]:
     """What the shadow would not show: code that runs, or that does something else on another day or run."""
     for edit in edits:
         before, after = edit.before or "", edit.after or ""
@@ -47,11 +49,25 @@ def unsafe(edits: Sequence[FileEdit]) -> Iterator[str]:
         for tag in (new - old) + (old - new):
             if not ((call := _PLAIN_CALL.fullmatch(tag)) and call[1] in known):
                 yield f"{edit.path}: `{shorten(tag, 60)}` is config or Jinja that executes. Use plain SQL."
+            elif _has_branches(call[1], macros or {}):
+                yield f"{edit.path}: the macro in `{shorten(tag, 60)}` has branches that the shadow may not run."
         if _branches(before) != _branches(after):
             yield f"{edit.path}: it edits a branch that a full build in the shadow does not run."
+        elif edit.path.endswith(".sql") and _statements(before) != _statements(after):
+            yield f"{edit.path}: it moves a Jinja statement, or puts one in or out of a comment."
         if edit.path.endswith(".sql"):
             for word in _unrepeatable(after) - _unrepeatable(before):
-                yield f"{edit.path}: with `{word}`, what is proven here and today need not hold on the next run."
+                yield only_today(edit.path, word)
+
+
+def only_today(path: str, word: str) -> str:
+    return f"{path}: with `{shorten(word, 60)}`, what is proven here and today need not hold on the next run."
+
+
+def stretches(sql: str) -> list[str]:
+    """Text and Jinja statements by turns, with text at both ends. Each text is rendered whole or not at all."""
+    cuts = [at for tag in _STATEMENT.finditer(sql) if tag[1] for at in tag.span()]
+    return [sql[start:end] for start, end in pairwise([0, *cuts, len(sql)])]
 
 
 def weakenings(edits: Sequence[FileEdit], test_folders: Sequence[str]) -> Iterator[str]:
@@ -68,6 +84,16 @@ def weakenings(edits: Sequence[FileEdit], test_folders: Sequence[str]) -> Iterat
 
 def _tags(text: str) -> Counter[str]:
     return Counter(" ".join(tag.split()) for tag in _TAG.findall(text) if tag)
+
+
+def _statements(sql: str) -> list[list[str]]:
+    return [tag.split() for text in (sql, _SQL_COMMENT.sub(r"\1", sql)) for tag in stretches(text)[1::2]]
+
+
+def _has_branches(macro: str, macros: Mapping[str, str]) -> bool:
+    code, others = macros.get(macro, ""), {name: text for name, text in macros.items() if name != macro}
+    called = others.keys() & set(re.findall(r"(\w+)\s*\(", code))
+    return bool(_CONDITION.search(code)) or any(_has_branches(name, others) for name in called)
 
 
 def _branches(sql: str) -> list[str]:

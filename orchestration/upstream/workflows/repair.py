@@ -1,7 +1,7 @@
 """Repairing a proven cause: writing or taking a patch, proving it in a shadow, and planning its delivery."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from upstream.incidents.profiles import Profiles
 from upstream.incidents.report import Fault, Report
 from upstream.incidents.wording import VERDICTS, extent, headline
 from upstream.repair.backfill import backfill_plan
+from upstream.repair.building import StillFailing
 from upstream.repair.corrections import Correction, Suspect, exact_correction
 from upstream.repair.diffs import FileEdit, patch_of, readings
 from upstream.repair.ground import Ground, below
@@ -145,7 +146,8 @@ def _attempt(workspace: Workspace, found: Repair, report: Report, cause: Fault, 
     found.summary = (
         cure.summary if found.written_by == "upstream" else f"The patch repairs the {headline(cause)}."
     )
-    found.backfill = backfill_plan(below(trial.graph, [suspect.node.unique_id]))
+    found.backfill = backfill_plan(below(trial.graph, [suspect.node.unique_id]), trial.still_failing)
+    found.ask = _ask_to_mend(estate, trial.still_failing)
     if adviser := workspace.adviser():
         narrate(workspace, adviser, found, report)
     plan_delivery(workspace, estate, found, report, trial, cure.correction)
@@ -246,10 +248,23 @@ def _project(workspace: Workspace, dbt: DbtProject) -> Project:
     )
 
 
-def _ask(estate: Estate, cause: Fault) -> str:
-    asset = estate.asset(cause.urn)
+def _whom(estate: Estate, urn: str, name: str) -> str:
+    asset = estate.asset(urn)
     owners = listing(asset.owner_names) if asset else ""
-    whom = f"{owners}, as the owner of {cause.name}," if owners else f"whoever looks after {cause.name}"
+    return f"{owners}, as the owner of {name}," if owners else f"whoever looks after {name}"
+
+
+def _ask_to_mend(estate: Estate, failing: Sequence[StillFailing]) -> str | None:
+    asks = (
+        f"The dbt test {test.name} still fails, and this patch cannot reach it. "
+        f"Ask {_whom(estate, test.table.urn, test.table.name)} to mend that."
+        for test in failing
+    )
+    return " ".join(asks) or None
+
+
+def _ask(estate: Estate, cause: Fault) -> str:
+    whom = _whom(estate, cause.urn, cause.name)
     what = {
         "stale_feed": "restart the feed and load the days that it missed",
         "missing_rows": "load the missing rows again",
