@@ -13,6 +13,7 @@ from upstream.incidents.wording import headline
 from upstream.repair.markdown import post_mortem
 from upstream.repair.record import Repair
 from upstream.repair.symptom import Gauge
+from upstream.text import markdown
 
 CONDITION = "the_live_data_verifies"
 TAG = "upstream-repaired"
@@ -29,9 +30,26 @@ class LiveCheck(BaseModel):
     gauge: Gauge
     guard: str | None = None
     """A query that must have no rows."""
+    alert: str | None = None
+    """The id of a monitor's alert that must have stopped failing."""
 
     def until(self, expiry: datetime) -> Condition:
         return Condition(name=CONDITION, arguments=self.model_dump(mode="json"), expires_at=expiry)
+
+
+def resolution(
+    asset: str,
+    incident: str,
+    repair: Repair,
+    evidence: Sequence[Evidence],
+    condition: Condition,
+    needs: tuple[str, ...],
+) -> Change:
+    message = f"Repaired ({repair.id}). At ${{verified_at}}, ${{result}}."
+    message += f" {markdown(repair.ask)}" if repair.ask else ""
+    return catalog_changes.resolve_incident(
+        asset, incident, "FIXED", message, evidence, condition=condition, needs=needs
+    )
 
 
 def closing_changes(
@@ -47,8 +65,7 @@ def closing_changes(
     with_tag_definition: bool,
 ) -> list[Change]:
     later = {"condition": condition, "needs": needs}
-    message = f"Repaired ({repair.id}). At ${{verified_at}}, ${{result}}."
-    resolved = catalog_changes.resolve_incident(asset, incident, "FIXED", message, evidence, **later)
+    resolved = resolution(asset, incident, repair, evidence, condition, needs)
     meaning = "A fault in this asset was repaired by a proven patch. Its post-mortem is linked to it."
     defined = [catalog_changes.define_tag(asset, TAG, meaning, evidence, **later)] * with_tag_definition
     tagged = catalog_changes.link(

@@ -8,14 +8,15 @@ from upstream.changes.plan import Change, Evidence
 from upstream.estate import Asset, Estate
 from upstream.incidents.report import Report
 from upstream.repair import branches, immunizing
-from upstream.repair.closing import TAG, LiveCheck, closing_changes
+from upstream.repair.closing import TAG, LiveCheck, closing_changes, resolution
 from upstream.repair.corrections import Correction
+from upstream.repair.ground import below
 from upstream.repair.markdown import repair_markdown, title_of
 from upstream.repair.proof import Trial
 from upstream.repair.record import Repair
 from upstream.serial import digest
 from upstream.workflows.plans import propose
-from upstream.workflows.raising import raising_of
+from upstream.workflows.raising import alerts_beside, raising_of
 from upstream.workflows.respond import repair_notifications
 from upstream.workspace import Workspace
 
@@ -49,7 +50,8 @@ def plan_delivery(
         gauge=trial.gauge,
         guard=trial.guard.rule.sql if trial.guard else None,
     )
-    condition = check.until(clock.now() + timedelta(days=workspace.spec.repairs.wait_days))
+    expiry = clock.now() + timedelta(days=workspace.spec.repairs.wait_days)
+    condition = check.until(expiry)
     if asset:
         if workspace.spec.policies.reliability.immunize_on_resolve:
             changes += _guards(estate, asset, trial, correction, evidence)
@@ -68,9 +70,19 @@ def plan_delivery(
             needs=(*delivered, *(change.id for change in raised)),
             with_tag_definition=not workspace.catalog.read([(f"urn:li:tag:{TAG}", "tagProperties")]),
         )
+        rebuilt = [node.unique_id for node in below(trial.graph, [trial.suspect.node.unique_id])]
+        for other in alerts_beside(workspace, estate, incident, report, cause, rebuilt):
+            raised = [other.raising.change] if other.raising.change else []
+            needs = (*delivered, *(change.id for change in raised))
+            over = check.model_copy(update={"alert": other.doubted}).until(expiry)
+            changes += [
+                *raised,
+                resolution(other.asset, other.raising.incident, found, evidence, over, needs),
+            ]
     news = (
         f"A proven patch is ready{(found.branch and f' on the branch {found.branch}') or ''}. {found.summary}"
     )
+    news += f" {found.ask}" if found.ask else ""
     changes += repair_notifications(workspace, report, news, delivered, condition)
     if changes:
         plan = propose(

@@ -1,6 +1,7 @@
 """Whether a repair has reached the live warehouse."""
 
 from upstream import clock
+from upstream.incidents.monitors.alerts import Alerts
 from upstream.ports.warehouse import QueryFailed
 from upstream.repair.closing import LiveCheck
 from upstream.repair.diffs import content
@@ -14,6 +15,10 @@ def live_data_verifies(workspace: Workspace, arguments: Json) -> Json | None:
     """It holds once the project's files have the patch, the guard passes and the figure is back."""
     check, dbt = LiveCheck.model_validate(arguments), workspace.dbt
     if dbt is None or any(digest(content(dbt.root / path)) == was for path, was in check.unpatched.items()):
+        return None
+    if check.alert and any(
+        each.id == check.alert and each.failing for each in Alerts(workspace.state).open()
+    ):
         return None
     if (warehouse := workspace.warehouse) is None:
         return None

@@ -1,6 +1,6 @@
 """One incident for one cause, whether a monitor, an investigation or a repair comes to it first."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from upstream import clock
@@ -46,10 +46,43 @@ def raising_of(workspace: Workspace, estate: Estate, asset: str, report: Report,
     return Raising(change.slot.target, change)
 
 
+class Beside(NamedTuple):
+    asset: str
+    raising: Raising
+    doubted: str | None
+    """The id of an alert that may have another cause, so that only its own checks can tell when it is over."""
+
+
+def alerts_beside(
+    workspace: Workspace,
+    estate: Estate,
+    incident: str,
+    report: Report,
+    cause: Fault,
+    rebuilt: Collection[str],
+) -> Iterator[Beside]:
+    """The monitors' other incidents on this cause, or on the models that its repair rebuilds.
+
+    One that the catalog lacks must be raised to be resolved, since a faulty source never passes its checks.
+    """
+    for alert in Alerts(workspace.state).open():
+        is_caused, asset = _is_caused(alert, report, cause), estate.asset(alert.urn)
+        if asset and alert.incident != incident and (is_caused or alert.node in rebuilt):
+            doubted = None if is_caused else alert.id
+            if _is_active(estate, alert.incident):
+                yield Beside(asset.urn, Raising(alert.incident), doubted)
+            elif is_caused and alert.is_its_own and not _is_over(estate, alert.incident):
+                planned = (c for _, c in _planned(workspace) if c.slot.target == alert.incident)
+                change = next(planned, None) or raising.raise_incident(asset.urn, alert.id, report, cause)
+                yield Beside(asset.urn, Raising(alert.incident, change), doubted)
+
+
 def investigated_incidents(workspace: Workspace, estate: Estate) -> dict[str, str]:
-    """By the dbt id of its cause, each incident that an investigation has and that is active or planned."""
-    reports = reversed(casefiles.recent(workspace.state, RECENT))
-    proven = [(r.cause.node, r.incident) for r in reports if r.cause and r.cause.node and r.incident]
+    """Each incident that an investigation has and that is active or planned, by the dbt ids on its path."""
+    reports = list(reversed(casefiles.recent(workspace.state, RECENT)))
+    # The monitors may first see a fault some way below its cause. A cause of its own comes last, and so wins.
+    places = [*((step, r) for r in reports for step in r.path), *((r.cause, r) for r in reports if r.cause)]
+    proven = [(place.node, r.incident) for place, r in places if place.node and r.cause and r.incident]
     # Only where the investigation itself planned it: a monitor's incident ends with its alert.
     planned = (
         {c.slot.target for plan, c in _planned(workspace) if plan.purpose == "incident"} if proven else ()
