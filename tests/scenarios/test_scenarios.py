@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from dataclasses import replace
 from datetime import date, timedelta
 from types import SimpleNamespace
@@ -67,10 +68,20 @@ def test_a_scenario_gets_its_expected_verdict(seeded, tmp_path, name):
 @pytest.mark.slow
 def test_cents_is_injected_with_dbt_green_caught_by_the_monitors_and_reset(demo):  # noqa: F811
     injected = run_json(demo, "scenario", "inject", "cents", "--days", 6)
-    assert injected["failed_tests"] == []
+    assert (injected["failed_tests"], injected["warning"]) == ([], None)
     incidents = run_json(demo, "monitor", expect=1)["incidents"]
     since = {incident["table"]: date.fromisoformat(incident["since"]) for incident in incidents}
     onset = date.fromisoformat(injected["since"])
     assert since == {"raw_payments": onset, "raw_fx_rates": onset - timedelta(1)}
     run(demo, "scenario", "reset")
     assert run_json(demo, "monitor")["incidents"] == []
+
+
+@pytest.mark.slow
+def test_new_feeds_under_a_merged_repair_come_with_a_warning_and_its_cure(demo):  # noqa: F811
+    [model] = demo.glob("models/**/stg_payments.sql")
+    model.write_text(f"-- Repaired.\n{model.read_text()}")
+    subprocess.run(["git", "commit", "-qam", "Repair"], cwd=demo, check=True)
+    for command in (["inject", "rename"], ["reset"]):
+        said = " ".join(run(demo, "scenario", *command).stdout.split())
+        assert "has changed stg_payments" in said and "`upstream reset`" in said

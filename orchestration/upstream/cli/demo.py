@@ -31,6 +31,7 @@ def demo(terminal: Terminal, folder: Path, scale: float) -> bool:
     next_steps = (
         f"\nSee these runs in Dagster:  upstream ui --demo {place}"
         f"\nOr look around:             cd {place} && upstream score"
+        f"\nBefore another scenario:    upstream reset --dir {place}"
     )
     terminal.answer(story, lambda _: printable(next_steps))
     return story.finished

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from upstream.evaluation.gates import Results
-    from upstream.evaluation.scenarios import Injected, ScenarioList
+    from upstream.evaluation.scenarios import Injected, Restored, ScenarioList
 
 
 @click.group()
@@ -46,8 +46,7 @@ def reset(terminal: Terminal) -> None:
     """Make the demo's data healthy again. Plans, reports and merged repairs stay."""
     from upstream.evaluation import scenarios
 
-    restored = scenarios.reset(terminal.workspace)
-    terminal.answer(restored, lambda view: f"The feeds are healthy again. {_build(view.failed_tests)}")
+    terminal.answer(scenarios.reset(terminal.workspace), _draw_restored)
 
 
 @scenario.command()
@@ -99,10 +98,23 @@ def _draw_injected(view: "Injected") -> "RenderableType":
         line((view.title, "bold"), f", since {view.since}" if view.since else ""),
         line(view.story),
         line(_build(view.failed_tests)),
+        *_warned(view.warning),
         line(
             f'\nNext: upstream investigate "{symptom.words}" --asset {symptom.asset} --column {symptom.column}'
         ),
     )
+
+
+def _draw_restored(view: "Restored") -> "RenderableType":
+    from upstream.cli.drawing import line, stack
+
+    return stack(line(f"The feeds are healthy again. {_build(view.failed_tests)}"), *_warned(view.warning))
+
+
+def _warned(warning: str | None) -> list["RenderableType"]:
+    from upstream.cli.drawing import line
+
+    return [line(("Warning: ", "bold yellow"), warning)] if warning else []
 
 
 def _build(failed_tests: list[str]) -> str:

@@ -7,6 +7,7 @@ from upstream.demo.estate import (
     is_demo,
     load_feeds,
     metadata_file,
+    outlived_repair,
     warehouse_file,
 )
 from upstream.demo.seeding import reset, seed
@@ -18,6 +19,7 @@ __all__ = [
     "is_demo",
     "load_feeds",
     "metadata_file",
+    "outlived_repair",
     "reset",
     "seed",
     "warehouse_file",

@@ -52,8 +52,9 @@ def _feeds(site: Site, project: DbtProject) -> dg.AssetsDefinition:
         chosen = [name for name, key in keys.items() if key in context.selected_asset_keys]
         with site.at_warehouse():
             loaded = estate.load_feeds(site.spec.parent, chosen)
+        warned = _warn(context.log, estate.outlived_repair(site.spec.parent))
         for name, rows in loaded.items():
-            yield dg.MaterializeResult(asset_key=keys[name], metadata={"dagster/row_count": rows})
+            yield dg.MaterializeResult(asset_key=keys[name], metadata={"dagster/row_count": rows, **warned})
 
     return feeds
 
@@ -67,6 +68,17 @@ def _inject_job(site: Site) -> dg.JobDefinition:
         with site.at_warehouse() as workspace:
             injected = scenarios.inject(workspace, given.scenario, given.days)
         context.log.info(injected.story)
-        context.add_output_metadata({"story": injected.story, "failed_tests": injected.failed_tests})
+        warned = _warn(context.log, injected.warning)
+        context.add_output_metadata(
+            {"story": injected.story, "failed_tests": injected.failed_tests, **warned}
+        )
 
     return inject
+
+
+def _warn(log: dg.DagsterLogManager, warning: str | None) -> dict[str, str]:
+    """Logs it, and returns it as metadata."""
+    if warning is None:
+        return {}
+    log.warning(warning)
+    return {"warning": warning}

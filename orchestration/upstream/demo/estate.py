@@ -14,6 +14,7 @@ from upstream import clock
 from upstream.demo import repository
 from upstream.errors import BadInput, ServiceFailed, did_you_mean
 from upstream.serial import Json, to_json
+from upstream.text import listing
 
 FEEDS = (
     "raw_markets",
@@ -129,6 +130,17 @@ def load_feeds(
         reason = "".join(loaded.stderr.splitlines()[-1:])
         raise ServiceFailed(f"{warehouse_file(folder)}: the feeds were not loaded. {reason}")
     return {feed: int(rows) for feed, rows in map(str.split, loaded.stdout.splitlines())}
+
+
+def outlived_repair(folder: Path) -> str | None:
+    """A warning for whoever has just loaded the feeds: a repair goes on correcting a fault that is gone."""
+    if not (models := repository.changed_models(folder)):
+        return None
+    return (
+        f"A merged repair or other commit has changed {listing(models)}, and the feeds have been replaced since. "
+        "A repair of a fault that is gone distorts healthy data, and an investigation will blame it. "
+        "To start clean, stop `upstream ui` if it is running, and run `upstream reset`."
+    )
 
 
 def _refuse_shared_state() -> None:

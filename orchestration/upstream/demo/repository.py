@@ -25,6 +25,12 @@ def merge(folder: Path, branch: str) -> None:
     _git(folder, "merge", "--no-ff", "--no-edit", branch)
 
 
+def changed_models(folder: Path) -> list[str]:
+    """Those whose committed SQL is no longer that of the first commit."""
+    paths = _git(folder, "diff", "--name-only", "-z", "--diff-filter=M", SEEDED, "HEAD", "--", "models/*.sql")
+    return [Path(path).stem for path in paths.split("\0") if path]
+
+
 def restore(folder: Path) -> None:
     """Back to the first commit, on one branch, with no stray file other than ignored ones."""
     _git(folder, "checkout", "--force", "-B", BRANCH, SEEDED)

@@ -71,12 +71,14 @@ class Injected:
     """None where all of history is changed."""
     failed_tests: list[str]
     """The dbt tests that noticed. A silent fault has none."""
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
 class Restored:
     feeds: int
     failed_tests: list[str]
+    warning: str | None = None
 
 
 def list_scenarios() -> ScenarioList:
@@ -104,17 +106,16 @@ def inject(workspace: Workspace, name: str, days: int | None = None) -> Injected
             db.commit()
     except duckdb.IOException as error:
         raise ServiceFailed(f"The demo's warehouse cannot be written ({error}). Try again.") from error
-    since = changes[0].onset(subject)
-    return Injected(
-        name, scenario.title, scenario.story, scenario.symptom, since, _build(workspace, project, graph)
-    )
+    since, failed = changes[0].onset(subject), _build(workspace, project, graph)
+    warning = demo.outlived_repair(project.root)
+    return Injected(name, scenario.title, scenario.story, scenario.symptom, since, failed, warning)
 
 
 def reset(workspace: Workspace) -> Restored:
     """Healthy feeds and models again. Plans, reports, the catalog and merged repairs stay."""
     project = _demo_project(workspace)
     feeds = _heal(workspace, project)
-    return Restored(feeds, _build(workspace, project, project.graph()))
+    return Restored(feeds, _build(workspace, project, project.graph()), demo.outlived_repair(project.root))
 
 
 def _demo_project(workspace: Workspace) -> DbtProject:
