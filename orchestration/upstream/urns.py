@@ -7,6 +7,8 @@ ACTOR = "urn:li:corpuser:__upstream"
 SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 
 _DATASET = "urn:li:dataset:(urn:li:dataPlatform:"
+_MAX_NESTING = 8
+"""A field of a job of a flow nests three deep."""
 _RESERVED = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
 
 
@@ -32,7 +34,7 @@ def parts(urn: str) -> list[str]:
         if (character == "," and depth == 1) or depth == 0:
             found.append(key[start:position])
             start = position + 1
-    return found
+    return found or [key]  # Its parentheses never close.
 
 
 def name(urn: str) -> str:
@@ -45,18 +47,19 @@ def platform(urn: str) -> str | None:
     """The platform inside the urn, for the entity types that carry one."""
     if urn.startswith(_DATASET):  # Asked of every asset, several times.
         return urn[len(_DATASET) : urn.find(",")]
-    key = parts(urn)
-    if len(key) == 1:
-        return None
-    if key[0].startswith("urn:") and entity_type(key[0]) != "dataPlatform":
-        return platform(key[0])
-    return key[0].removeprefix("urn:li:dataPlatform:")
+    for _ in range(_MAX_NESTING):
+        urn, *rest = parts(urn)
+        if not rest:
+            return None
+        if not urn.startswith("urn:") or entity_type(urn) == "dataPlatform":
+            return urn.removeprefix("urn:li:dataPlatform:")
+    return None
 
 
 def env(urn: str) -> str | None:
     key = parts(urn)
     if entity_type(key[0]) == "dataFlow":
-        return env(key[0])
+        key = parts(key[0])
     return key[2] if len(key) == 3 else None
 
 

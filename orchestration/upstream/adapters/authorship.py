@@ -8,13 +8,15 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from upstream.adapters.git import git, prefix_of
-from upstream.errors import UpstreamError
+from upstream.errors import BadInput, UpstreamError
 from upstream.files import read_text
 from upstream.ports.repository import CodeOwners
 
 LOCATIONS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
 MAX_BYTES = 3_000_000
 MAX_COMMITS = 5000
+MAX_STARS = 6
+"""In one name. Each one multiplies the time that a failing match takes."""
 
 
 class GitAuthorship:
@@ -42,14 +44,16 @@ class GitAuthorship:
         location = next((name for name in LOCATIONS if (self._root / name).is_file()), None)
         rules = []
         section_owners: list[str] = []
-        for line in read_text(self._root / location, max_bytes=MAX_BYTES).splitlines() if location else ():
+        lines = read_text(self._root / location, max_bytes=MAX_BYTES).splitlines() if location else ()
+        for number, line in enumerate(lines, 1):
             line = re.split(r"(?:^|\s)#", line)[0].strip()
             if section := re.match(r"\^?\[[^\]]+\](?:\[\d+\])?(?:\s+(.*))?$", line):
                 section_owners = (section[1] or "").split()  # GitLab gives a section default owners.
             elif line and not line.startswith("!"):
                 pattern, *handles = re.split(r"(?<!\\)\s+", line)
                 owners = CodeOwners(tuple(handles or section_owners), f"{location} ({pattern})")
-                rules.append((pattern, GitIgnoreSpec.from_lines([pattern]), owners))
+                if matcher := _matcher(pattern, f"{location}:{number}"):
+                    rules.append((pattern, matcher, owners))
         return rules
 
     @cached_property
@@ -65,3 +69,14 @@ class GitAuthorship:
             for path in filter(None, paths):
                 commits[path][author.lower()] += 1
         return commits
+
+
+def _matcher(pattern: str, place: str) -> GitIgnoreSpec | None:
+    """None for a malformed pattern, which the forges skip too."""
+    names = [name if name == "**" else re.sub(r"\*+", "*", name) for name in pattern.split("/")]
+    if any(name.count("*") > MAX_STARS for name in names):
+        raise BadInput(f"{place}: a name in the pattern has more than {MAX_STARS} stars. Use fewer.")
+    try:
+        return GitIgnoreSpec.from_lines(["/".join(names)])
+    except (ValueError, re.error):
+        return None

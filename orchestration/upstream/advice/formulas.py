@@ -52,7 +52,7 @@ def parse_formula(text: str, allowed: Collection[str]) -> Formula:
     refusal = Refused(f"a formula may use only {GRAMMAR}")
     try:
         statements = sqlglot.parse(text, DRAFT_DIALECT) if len(text) <= MAX_CHARACTERS else []
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except Exception:  # On odd text, sqlglot also raises errors that are not its own.
         raise refusal from None
     if len(statements) != 1 or statements[0] is None:
         raise refusal

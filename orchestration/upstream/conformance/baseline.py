@@ -26,9 +26,13 @@ def parse_baseline(text: str, file: str) -> Accepted:
     cure = "Write one with `upstream score --write-baseline FILE`."
     try:
         document = json.loads(text)
-        if document.get("version", FORMAT_VERSION) > FORMAT_VERSION:
+        if not isinstance(version := document.get("version", FORMAT_VERSION), int | float):
+            raise BadInput(f"{file}: `version` should be the number {FORMAT_VERSION}, without quotes.")
+        if version > FORMAT_VERSION:
             raise BadInput(f"{file}: was written by a newer release of Upstream. Upgrade, or write it again.")
-        return {(entry["urn"].strip(), entry["requirement"].strip()) for entry in document["violations"]}
+        return {
+            (entry["urn"].strip(), entry["requirement"].strip().lower()) for entry in document["violations"]
+        }
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{file}: is not valid JSON ({error}). {cure}") from error
     except (AttributeError, KeyError, TypeError) as error:

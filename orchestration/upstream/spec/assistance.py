@@ -41,7 +41,7 @@ class ModelSettings(Section):
     base_url: Annotated[Name, AfterValidator(_url)] | None = Field(
         None, description="Default: the provider's."
     )
-    timeout_seconds: Amount = Field(60, gt=0, description="For one call.")
+    timeout_seconds: Amount = Field(60, gt=0, le=86_400, description="For one call.")
     token_budget: Count = Field(
         50_000, description="Input and output together, for one investigation, plan, review, patch or draft."
     )

@@ -10,7 +10,10 @@ def parse_time(text: str) -> datetime:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         moment = _parse_loosely(text.strip())
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise _not_a_date(text) from None
 
 
 def parse_day(text: str) -> date:
@@ -28,8 +31,13 @@ def _parse_loosely(text: str) -> datetime:
         # Two defaults reveal a missing part, and two orders reveal an ambiguous one.
         one = parse(text, default=datetime(2000, 1, 1), dayfirst=False)
         other = parse(text, default=datetime(2004, 3, 2), dayfirst=not year_leads)
-    except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is not a date. Write it as year-month-day, such as 2027-06-30") from None
-    if one != other or not re.search(r"\d{4}", text):
+        is_ambiguous = one != other
+    except (ValueError, ArithmeticError):
+        raise _not_a_date(text) from None
+    if is_ambiguous or not re.search(r"\d{4}", text):
         raise ValueError(f"{text!r} could mean several days. Write it as year-month-day, such as 2027-06-30")
     return one
+
+
+def _not_a_date(text: str) -> ValueError:
+    return ValueError(f"{text!r} is not a date. Write it as year-month-day, such as 2027-06-30")

@@ -26,14 +26,17 @@ def append_item(path: Path, key: str, item: Json, is_as_meant: Callable[[Spec], 
     encoding = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
     text = data.decode(encoding)
     by_hand = f"Add this to `{key}` by hand: {_flow(item)}"
+    unsafe = BadInput(f"{path}: its layout is one that Upstream cannot edit safely. {by_hand}")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
             draft.write_bytes(_with_item(text, key, item).encode(encoding))
             if not _loads_as_meant(draft, is_as_meant):
-                raise BadInput(f"{path}: its layout is one that Upstream cannot edit safely. {by_hand}")
+                raise unsafe
             shutil.copymode(path, draft)
             draft.replace(path)
+    except yaml.YAMLError as error:
+        raise unsafe from error  # The parser that gives positions is stricter than the one that loads.
     except OSError as error:
         raise BadInput(f"{path}: cannot be written ({error.strerror}). {by_hand}") from error
 

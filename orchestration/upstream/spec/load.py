@@ -40,10 +40,12 @@ class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  
 
 
 for _tag in ("timestamp", "int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
 _Loader.add_constructor(
     "tag:yaml.org,2002:bool",
-    lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+    lambda loader, node: {"true": True, "false": False}.get(
+        loader.construct_scalar(node).lower(), node.value
+    ),
 )
 
 
@@ -99,6 +101,8 @@ def _check_size(path: Path, text: str) -> None:
         elif isinstance(event, yaml.AliasEvent):
             total += size_of_anchor.get(event.anchor, 1)
         elif isinstance(event, yaml.ScalarEvent):
+            if "\0" in event.value:
+                raise BadInput(f"{_place(path, event.start_mark)}: holds a zero character. Remove it.")
             total += 1
         if len(open_collections) > MAX_DEPTH:
             raise BadInput(f"{_place(path, event.start_mark)}: nested over {MAX_DEPTH} deep. Flatten it.")
@@ -118,7 +122,12 @@ def _check_duplicates(path: Path, node: yaml.Node, visited: set[int]) -> None:
         children = [value for _, value in node.value]
         first: dict[str, yaml.Node] = {}
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and (earlier := first.setdefault(key.value, key)) is not key:
+            if not isinstance(key, yaml.ScalarNode):
+                raise BadInput(
+                    f"{_place(path, key.start_mark)}: a list or a mapping cannot be a key. "
+                    "Put quotes around text that starts with { or [."
+                )
+            if (earlier := first.setdefault(key.value, key)) is not key:
                 raise BadInput(
                     f"{_place(path, key.start_mark)}: duplicate key {key.value!r}, already given on line "
                     f"{earlier.start_mark.line + 1}. Merge the two or remove one."
@@ -162,7 +171,8 @@ def _problem(path: Path, root: yaml.Node, problem: ErrorDetails) -> str:
     elif kind in ("too_short", "string_too_short"):
         message = "is empty. Give it at least one value."
     elif expected := _EXPECTED.get(kind.partition("_")[0]):
-        message = f"should be {expected}, not {given}."
+        cure = " Use plain spaces, not non-breaking ones." if "\\xa0" in given else ""
+        message = f"should be {expected}, not {given}.{cure}"
     else:
         message = f"{problem['msg'].removeprefix('Input ')}, not {given}."
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")

@@ -13,7 +13,7 @@ class Repairs(Section):
     paths: Names = Field(
         (), description="Globs for the files that a patch may touch. Default: the model and test folders."
     )
-    wait_days: Amount = Field(30, description="How long an approved repair waits for its merge.")
+    wait_days: Amount = Field(30, le=3650, description="How long an approved repair waits for its merge.")
     push_to: Name | None = Field(
         None, pattern=r"^\w[\w.-]*$", description="The git remote to push branches to. Default: none."
     )

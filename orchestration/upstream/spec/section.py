@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from upstream.errors import did_you_mean
@@ -34,6 +42,12 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _storable(count: int) -> int:
+    if count >= 2**63:
+        raise ValueError("is too large. Give a number of at most 18 digits")
+    return count
+
+
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | dict) else value
 
@@ -47,6 +61,6 @@ AnyCase = BeforeValidator(_lower)
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[tuple[Name, ...], OneOrMany]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_switch), AfterValidator(_storable)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_switch)]

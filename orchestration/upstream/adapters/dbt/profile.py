@@ -113,8 +113,12 @@ def render(value: Any, path: Path) -> Any:
     jinja.filters |= dict.fromkeys(("as_text", "as_bool", "as_number", "as_native"), lambda given: given)
     try:
         return jinja.from_string(value).render(env_var=env_var, var=lambda _, default=None: default)
-    except TemplateError as error:
-        raise BadInput(f"{path}: a value is not valid Jinja ({error}). Check it with `dbt debug`.") from None
+    except BadInput:
+        raise
+    except Exception as error:  # A template is a program, and can raise anything.
+        # Python's own messages quote values, which may be passwords.
+        why = error if isinstance(error, TemplateError) else type(error).__name__
+        raise BadInput(f"{path}: a value is not valid Jinja ({why}). Check it with `dbt debug`.") from None
 
 
 def _profiles_dir(root: Path, settings: DbtSettings) -> Path:
@@ -132,13 +136,14 @@ def _choose(path: Path, what: str, name: str, known: Any) -> Json:
 
 
 def _read_yaml(path: Path) -> Json:
+    text = read_text(path, max_bytes=MAX_BYTES)
     try:
-        document = yaml.safe_load(read_text(path, max_bytes=MAX_BYTES))
-    except (yaml.YAMLError, RecursionError) as error:
+        document = yaml.safe_load(text)
+    except Exception as error:  # An impossible date or a wrong tag raises one of Python's own errors.
         # PyYAML's own message quotes the line, which may hold a password.
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
-        raise BadInput(f"{place}: is not valid YAML. Check the indentation and quotes.") from None
+        raise BadInput(f"{place}: is not valid YAML. Check the indentation, quotes and dates.") from None
     if not isinstance(document, dict):
         raise BadInput(f"{path}: should hold keys and values. Check it with `dbt debug`.")
     return document
