@@ -1,5 +1,6 @@
 """Where a command's output goes: its result to standard output, and all else to standard error."""
 
+import io
 import os
 import sys
 import time
@@ -30,6 +31,10 @@ class Terminal:
         self._started = self._logged = time.monotonic()
         self._bar: Progress | None = None
         self._answered = False
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Programs read UTF-8 in any locale. A person gets a ? for what the locale cannot show.
+            encoding = sys.stdout.encoding if output_format == "text" else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="replace")
 
     def __enter__(self) -> Self:
         return self

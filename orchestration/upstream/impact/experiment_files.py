@@ -94,9 +94,7 @@ def parse_score(given: object, place: str) -> float:
     try:
         return float(number) / (100 if text.endswith("%") else 1)
     except ValueError:
-        raise BadInput(
-            f"{place}: {str(given)[:40]!r} is not a number. Leave it empty if it is unknown."
-        ) from None
+        raise BadInput(f"{place}: {str(given)[:40]!r} is not a number. Write n/a if it is unknown.") from None
 
 
 def _from_table(text: str, file: str) -> Experiment:

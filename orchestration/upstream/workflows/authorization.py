@@ -74,16 +74,21 @@ def check(workspace: Workspace, document: Json) -> Trial:
     """Tries a plan's JSON against the gate. Nothing is written, not even to the journal."""
     try:
         plan = Plan.model_validate(document)
-    except ValidationError:
-        return _refused("fingerprint_mismatch", "not_approved")
+    except ValidationError as error:
+        first = error.errors()[0]
+        return _altered(f"At `{'.'.join(map(str, first['loc']))}`: {first['msg']}.")
     history = history_of(workspace, plan.id)
     decision = decision_on(workspace, plan, history)
     # Reading forgives some edits, such as a number put in quotes. The fingerprint does not.
     if "fingerprint_mismatch" not in decision.reasons and not is_intact(document):
-        return _refused("fingerprint_mismatch", "not_approved")
+        return _altered(
+            "A time or a number is spelt another way, as when a tool saves the file again. "
+            f"Save it afresh with `upstream show {plan.id} --format json`."
+        )
     changes = [change.id for change in decision.changes if not history.is_settled(change.id)]
     return Trial(decision.authorized, decision.reasons, decision.messages, changes, list(decision.verdicts))
 
 
-def _refused(*reasons: str) -> Trial:
-    return Trial(False, list(reasons), [REASONS[code] for code in reasons])
+def _altered(particulars: str) -> Trial:
+    messages = [f"{REASONS['fingerprint_mismatch']} {particulars}", REASONS["not_approved"]]
+    return Trial(False, ["fingerprint_mismatch", "not_approved"], messages)
