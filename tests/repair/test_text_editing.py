@@ -46,6 +46,7 @@ PROPERTIES = [
     "    meta:\n      note: |\n        é 😀\n\n# end",
     "models: [{name: orders, columns: [{name: id, description: ''}]}]\n",
     "models:\n  - {name: other}\n  - name: orders\n    columns: []",
+    "# a\r\r# b\u2028\r\nmodels:\r\n  - name: orders\r\n    meta:\r\n      note: |\r\n        text\r\n",
     "# nothing yet\n",
 ]
 ID = ("models", Named("orders"), "columns", Named("id"))
@@ -105,6 +106,12 @@ def test_catalog_text_stays_text_in_yaml_and_in_jinja(before, text):
     stored = value_at(after, (*ID, "description"))
     assert Environment(keep_trailing_newline=True).from_string(stored).render() == stored
     assert stored.replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize("text", ["models: &a\n- *a\n", "models: [", "since: 2021-13-45\n"])
+def test_yaml_that_holds_itself_or_cannot_be_read_is_refused(text):
+    with pytest.raises(CannotEdit):
+        with_value(text, (*ID, "description"), "The key.")
 
 
 def test_an_addition_that_an_anchor_would_spread_is_refused():

@@ -46,9 +46,9 @@ class Properties:
             return False
         before = text = self._texts.get(path) or content(self._root / path) or "version: 2\n"
         entry = _entry(node)
-        if node.yaml_path and value_at(text, entry) is None:
-            return False
         with suppress(CannotEdit):
+            if node.yaml_path and value_at(text, entry) is None:
+                return False
             for steps, value in self._additions(node, change, value_at(text, entry) or {}):
                 if isinstance(steps[-1], Item) or value_at(text, (*entry, *steps)) in (None, ""):
                     text = with_value(text, (*entry, *steps), value)

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from upstream.repair.diffs import in_style_of, lines
+from upstream.repair.diffs import in_style_of
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BOM = "\ufeff"
+_BREAKS = "\r\n\x85\u2028\u2029"
+_LINE = re.compile(f"[^{_BREAKS}]*(?:\r\n|[{_BREAKS}])|[^{_BREAKS}]+")
+"""As the parser counts them."""
 
 
 class Named(NamedTuple):
@@ -28,11 +31,11 @@ Step = str | Named | Item
 
 
 class CannotEdit(Exception):
-    """The addition would change something else too, as through an anchor."""
+    """The text is not YAML, or the addition would change something else too, as through an anchor."""
 
 
 def value_at(text: str, path: Sequence[Step]) -> Any:
-    found = yaml.load(text, _Loader)
+    found = _load(text)
     for step in path:
         found = _child(found, step)
     return found
@@ -41,14 +44,22 @@ def value_at(text: str, path: Sequence[Step]) -> Any:
 def with_value(text: str, path: Sequence[Step], value: Any) -> str:
     """`text` with `value` where `path` leads to nothing, or to a blank. Missing steps are made."""
     body = text.removeprefix(_BOM)
+    before = _load(body)
     try:
         edited = _edit(body, yaml.compose(body, _Loader), path, value)
-        is_right = yaml.load(edited, _Loader) == _set(yaml.load(body, _Loader), path, value)
-    except (yaml.YAMLError, TypeError, AttributeError) as error:
+        is_right = _load(edited) == _set(before, path, value)
+    except (TypeError, AttributeError, RecursionError) as error:
         raise CannotEdit(str(error)) from error
     if not is_right:
         raise CannotEdit("the addition would change other values")
     return text[: len(text) - len(body)] + edited
+
+
+def _load(text: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except Exception as error:  # A value such as 2021-13-45 fails with whatever its type raises.
+        raise CannotEdit(str(error)) from error
 
 
 def _child(holder: Any, step: Step) -> Any:
@@ -73,7 +84,7 @@ def _set(holder: Any, path: Sequence[Step], value: Any) -> Any:
 
 def _edit(text: str, node: Node | None, path: Sequence[Step], value: Any) -> str:
     if node is None:
-        return _after_line(text, len(lines(text)), _block(_set(None, path, value), 0))
+        return _after_line(text, len(_LINE.findall(text)), _block(_set(None, path, value), 0))
     margin = 0
     while path and (child := _child_node(node, path[0])):
         margin, node, path = _start(node)[1], child, path[1:]
@@ -114,9 +125,11 @@ def _instead_of_blank(text: str, node: ScalarNode, margin: int, added: Any) -> s
 def _last_line(text: str, node: Node) -> int:
     """How many lines there are up to the end of a value, without the comments that follow it."""
     while isinstance(node, MappingNode | SequenceNode) and not node.flow_style:
-        node = _children(node)[-1]
+        holder, node = node, _children(node)[-1]
+        if _start(node) <= _start(holder):
+            raise CannotEdit("it ends in an alias")
     line, column = _end(node)
-    rows = lines(text)
+    rows = _LINE.findall(text)
     if column and "".join(rows[line : line + 1])[:column].strip():
         return line + 1
     while line and not rows[line - 1].strip():
@@ -125,9 +138,9 @@ def _last_line(text: str, node: Node) -> int:
 
 
 def _after_line(text: str, number: int, block: str) -> str:
-    rows = lines(text)
+    rows = _LINE.findall(text)
     head = "".join(rows[:number])
-    if head and not head.endswith("\n"):
+    if head and head[-1] not in _BREAKS:
         block = "\n" + block.removesuffix("\n")
     return head + in_style_of(text, block) + "".join(rows[number:])
 
@@ -168,4 +181,4 @@ def _end(node: Node) -> tuple[int, int]:
 
 
 def _offset(text: str, line: int, column: int) -> int:
-    return sum(map(len, lines(text)[:line])) + column
+    return sum(map(len, _LINE.findall(text)[:line])) + column
