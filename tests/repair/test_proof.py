@@ -101,6 +101,15 @@ REFUSED = {
         lambda r: priced(r, RIGHT) + new_file("models/linked/new.sql"),
         "paths_allowed",
     ),
+    "has a day that does not exist": (
+        lambda r: edit(r, YAML, "  - name: till\n", "  - name: till\n    description: 2021-13-45\n"),
+        "code_is_inert",
+    ),
+    "has a name that is not text": (
+        lambda r: new_file("x").replace("b/x", r'"b/tests/\377.sql"'),
+        "paths_allowed",
+    ),
+    "has too long a name": (lambda r: new_file(f"tests/{'x' * 300}.sql"), "paths_allowed"),
     "is not a patch": (lambda r: "divide by 100, please\n", "patch_applies"),
 }
 
@@ -123,11 +132,13 @@ def test_a_wrong_or_hostile_patch_is_rejected_for_its_own_reason(root, name):
     )
 
 
-@pytest.mark.parametrize("saved", ["utf-16", "with LF", "from the repository's root"])
+@pytest.mark.parametrize("saved", ["utf-16", "with LF", "from the repository's root", "in colour", "padded"])
 def test_a_persons_right_patch_verifies_however_it_was_saved(root, saved):
-    patch = priced(root, RIGHT)
+    patch = priced(root, RIGHT, "-- It came in cents.")
     forms = {
         "utf-16": patch.encode("utf-16"),
+        "in colour": "".join(f"\x1b[1m{line}\x1b[m\n" for line in patch.split("\n")[:-1]).encode(),
+        "padded": patch.replace("\r", "").replace("\n", "  \n").encode(),
         "with LF": patch.replace("\r", "").rstrip("\n").encode(),
         "from the repository's root": patch.replace("/models/", "/analytics/models/").encode(),
     }

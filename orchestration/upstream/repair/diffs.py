@@ -50,10 +50,12 @@ def _named(path: str) -> str:
 def readings(patch: str, prefix: str) -> list[str]:
     """A patch as it was given, and as it was before an editor, a shell or a subfolder changed its form."""
     patch = patch if patch.endswith("\n") else f"{patch}\n"
+    uncoloured = re.sub(r"\x1b\[[\d;]*[mK]", "", patch)
+    forms = [patch, uncoloured, re.sub(r"(?m)(?<=.)[ \t]+(?=\r?$)", "", uncoloured)]
     header = re.compile(r"(?m)^(?:diff --git|---|\+\+\+) .*")
-    inside = header.sub(lambda line: re.sub(rf'(?<=[ "][ab]/){re.escape(prefix)}', "", line[0]), patch)
+    folder = re.compile(rf'(?<=[ "][ab]/){re.escape(prefix)}')
     found = []
-    for each in (patch, inside):
+    for each in (*forms, *(header.sub(lambda line: folder.sub("", line[0]), form) for form in forms)):
         plain = each.replace("\r\n", "\n")
         windows = re.sub(r"(?m)^(?!--- |\+\+\+ )([-+ ].*)\n(?!\\)", "\\1\r\n", plain)
         found += [each, plain, windows]

@@ -1,6 +1,7 @@
 """Repairing a proven cause: writing or taking a patch, proving it in a shadow, and planning its delivery."""
 
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -194,7 +195,7 @@ def _read_patch(path: Path) -> str:
         raise BadInput(f"{path}: is empty. Make it with `git diff --relative` in the dbt project.")
     # A patch to files with mixed line ends applies only with each of them as it was.
     exact = path.read_bytes().decode("utf-8-sig", errors="replace")
-    return exact if exact.replace("\r\n", "\n") == patch else patch
+    return exact if "\n" in exact and re.sub("\r\n?", "\n", exact) == patch else patch
 
 
 def _suspect(workspace: Workspace, cause: Fault) -> tuple[DbtProject, Suspect]:

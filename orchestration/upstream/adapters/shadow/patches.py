@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
-from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2 import Environment, nodes
 
 from upstream.adapters.dbt.profile import read_project
 from upstream.adapters.git import GitRefused, git
@@ -15,6 +15,7 @@ from upstream.ports.shadow import PatchRefused
 
 _FOLDERS = {"model-paths": ["models"], "test-paths": ["tests"], "seed-paths": ["seeds"]}
 _SUFFIXES = (".sql", ".yml", ".yaml", ".md", ".csv")
+_MAX_NAME_BYTES = 255
 _HARMLESS_CALLS = frozenset({"ref", "source", "var", "doc", "is_incremental"})
 _DANGEROUS_CALLS = frozenset({"config", "run_query", "statement", "adapter", "env_var", "render"})
 _CONFIG_KEYS = frozenset(
@@ -65,6 +66,10 @@ def _paths(project: Path, patch: str) -> list[str]:
     settings = read_project(project)
     folders = [folder for key, default in _FOLDERS.items() for folder in settings.get(key) or default]
     for path in map(PurePosixPath, paths):
+        if not str(path).isprintable() or any(len(part.encode()) > _MAX_NAME_BYTES for part in path.parts):
+            raise PatchRefused(
+                f"The patch touches {str(path)[:80]!a}. Give that file a short, printable name."
+            )
         inside = ".." not in path.parts and any(path.is_relative_to(folder) for folder in folders)
         if not inside or path.suffix not in _SUFFIXES:
             raise PatchRefused(
@@ -83,7 +88,7 @@ def _check(path: str, before: str, after: str) -> None:
         return
     try:
         old, new = _active_parts(path, before), _active_parts(path, after)
-    except (TemplateSyntaxError, yaml.YAMLError, RecursionError) as error:
+    except Exception as error:  # A value such as 2021-13-45 fails with whatever its type raises.
         raise PatchRefused(
             f"{path} cannot be checked, as it is not valid Jinja or YAML ({error})."
         ) from error
