@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.repair.bakery import FAULTY, ONSET, SOURCE, STAGING, edit, priced
+from tests.repair.bakery import FAULTY, FILES, ONSET, SOURCE, STAGING, edit, priced, sql
 from tests.shadow.projects import every_byte, write
 from tests.support.cli import run, run_json
 from upstream.evaluation.repairs import direct_builder
@@ -193,6 +193,13 @@ def test_with_dbt_only_a_branch_that_is_built_may_be_edited(root, tmp_path, old,
     assert found["verdict"] == verdict
     assert ("open_only" in found["summary"]) == (verdict == "rejected")
     assert patched.splitlines()[1] in found["patch"]
+
+
+def test_with_dbt_a_patch_to_an_ephemeral_model_counts_as_built(root, tmp_path):
+    sql(root, "drop view stg_sales")
+    write(root, {STAGING: "{{ config(materialized='ephemeral') }}\n" + FILES[STAGING]})
+    (tmp_path / "p.diff").write_bytes(priced(root, RIGHT).encode())
+    assert run_json(root, "repair", "latest", "--patch", tmp_path / "p.diff")["verdict"] == "verified"
 
 
 def test_with_dbt_an_edit_to_a_disabled_model_is_rejected(root, tmp_path):

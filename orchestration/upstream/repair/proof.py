@@ -163,9 +163,8 @@ class Trial:
             return None
         graph = self.ground.built()
         problems = [*self._not_queries(graph), *self._overwritten(graph)]
-        if not self.is_ours and not problems:
-            problems += self._unrepeatable(graph)
-            problems += coverage.unbuilt(self.edits, self.graph, graph) if build.is_sound else ()
+        if build.is_sound and not (self.is_ours or problems):
+            problems = [*self._unrepeatable(graph), *coverage.unbuilt(self.edits, self.graph, graph)]
         if problems:
             self._note("code_is_inert", problems)
         return None if problems else build
