@@ -159,9 +159,9 @@ def _share(number: int, tally: "Tally") -> str:
 
 
 def _is_unrepaired(trial: "Trial") -> bool:
-    from upstream.evaluation.repairs import REPAIRABLE
+    from upstream.evaluation.repairs import is_repairable
 
-    is_due = trial.mutation.kind in REPAIRABLE and trial.repair not in (None, "restored")
+    is_due = is_repairable(trial.mutation) and trial.repair not in (None, "restored")
     return is_due or trial.repair in ("wrongly_verified", "crashed")
 
 

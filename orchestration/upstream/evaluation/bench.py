@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from random import Random
 
@@ -16,7 +17,7 @@ from upstream.evaluation.marking import mark
 from upstream.evaluation.mutations import CONTROLS, FAULTS
 from upstream.evaluation.mutations.base import ONSETS
 from upstream.evaluation.recall import Recalling
-from upstream.evaluation.repairs import try_repair
+from upstream.evaluation.repairs import differing, try_repair
 from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
@@ -102,8 +103,23 @@ class Bench:
             return trial
         if self.report is None or self.report.cause is None:
             return replace(trial, repair="no_cause")
-        repaired, summary = try_repair(workspace, self.report.id, self._sandbox.warehouse)
+        repaired, summary = try_repair(
+            workspace, self.report.id, self._sandbox.warehouse, lambda: self._unstable
+        )
         return replace(trial, repair=repaired, repair_summary=summary)
+
+    @cached_property
+    def _unstable(self) -> set[str]:
+        """The models whose rows depend on the order in which the same source rows are stored."""
+        warehouse = self._sandbox.stage(self._sandbox.root.with_name("reversed"))
+        with connect(warehouse) as db:
+            subject = self.unbroken.on(db)
+            for table in subject.tables.values():
+                subject.change(
+                    table, f"create or replace table {table.sql} as from {table.sql} order by rowid desc"
+                )
+            subject.rebuild()
+        return set(differing(warehouse, self._sandbox.warehouse, self._sandbox.graph))
 
     def false_alarms(self, progress: Progress) -> FalseAlarms:
         """Replays the unbroken project's last days, with a monitor run after each."""

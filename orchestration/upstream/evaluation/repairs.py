@@ -131,7 +131,7 @@ class DirectGround:
         paths = apply_patch(self.project, patch)
         nodes, tests = dict(self._graph.nodes), dict(self._graph.tests)
         for path in paths:
-            raw = (self.project / path).read_text().strip()
+            raw = (self.project / path).read_text("utf-8").strip()
             if node := next((each for each in nodes.values() if each.path == path), None):
                 code = compiled_revision(self._graph, node, raw)
                 compiled, parents = (code.compiled, code.parents) if code else (raw, node.parents)

@@ -158,7 +158,18 @@ class LookupEdit(ColumnMutation):
 
 def _events(subject: Subject) -> list[Table]:
     """Tables whose rows happen by themselves: orders, but not their lines, nor a feed of daily rates."""
-    return [table for table in subject.tables.values() if table.time and table.key and not table.parent]
+    own = [table for table in subject.tables.values() if table.time and table.key and not table.parent]
+    return [
+        table for table in own if not any(_is_one_each(subject, table, r.column) for r in table.references)
+    ]
+
+
+def _is_one_each(subject: Subject, table: Table, column: str) -> bool:
+    """As a rental has one payment. More of these alone would be a second payment, and no real peak."""
+    [(kinds,)] = subject.db.execute(
+        f"select count(distinct {quoting.name(column)}) from {table.sql}"
+    ).fetchall()
+    return bool(kinds >= 0.99 * table.rows)
 
 
 def _whole_weeks(days: int) -> int:
