@@ -9,7 +9,6 @@ import duckdb
 from upstream.adapters.state import SqliteState
 from upstream.incidents.forensics import Forensics
 from upstream.incidents.investigation import investigate
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profiles, take_profile
 from upstream.incidents.setting import Setting, Target
 from upstream.ports.dbt import Graph, Node, RunResult
@@ -17,6 +16,7 @@ from upstream.ports.warehouse import QueryFailed, Relation, Rows
 from upstream.progress import silent
 from upstream.spec.reliability import Reliability
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 
 ONSET = date(2021, 4, 6)
 LATE = f"seen_at >= '{ONSET}'"

@@ -14,6 +14,7 @@ EXACT = {
     "cents": f"update charges set fee = fee * 100 where payer = 'acme' and {LATE_VISIT}",
     "cents from one evening on": f"update charges set fee = fee * 100 where {EVENING}",
     "cents for two days": f"update charges set fee = fee * 100 where {ENDED}",
+    "pounds for kilograms": f"update charges set fee = round(fee * 2.20462, 2) where {LATE_VISIT}",
     "thousands": f"update charges set fee = fee / 1000 where {LATE_VISIT}",
     "cents in a parent's cohort": "update charges set fee = fee * 100 where visit_id in "
     f"(select visit_id from visits where {LATE} and route = 'booked')",
@@ -30,6 +31,7 @@ EXACT = {
     "keys without a dash": f"update visits set room_code = replace(room_code, '-', '') where {LATE}",
     "parent's keys with a prefix": "update rooms set room_code = 'ROOM_00' || room_code[3:] where wing = 'east'",
     "category": f"update visits set status = 'finished' where status = 'done' and {LATE}",
+    "category in some rows": f"update visits set status = 'done_v2' where status = 'done' and visit_id % 9 = 0 and {LATE}",
     "category that looks like Jinja": f"update visits set status = '{{{{ done }}}}' where status = 'done' and {LATE}",
 }
 GUESSES = {
@@ -88,6 +90,26 @@ def test_data_that_is_gone_is_not_invented(clinic, name):
 def test_a_profile_from_before_the_fault_settles_what_the_rows_cannot(clinic, sql):
     clinic.sync()
     assert "profile" in correct(clinic, sql)
+
+
+def test_a_new_category_is_not_mapped_while_two_old_ones_could_have_fed_it(clinic):
+    clinic.edit("stg_visits", "status = 'done'", "route in ('booked', 'referred')")
+    clinic.sync_before_the_onset()
+    with pytest.raises(Unrepairable, match="another old value"):
+        correct(clinic, f"update visits set route = 'clinic' where route <> 'walk_in' and {LATE}")
+
+
+def test_ids_that_gained_a_prefix_with_a_digit_get_their_numbers_back(clinic):
+    clinic.models["daily_takings"] = "table", "select count(distinct visit_id) as takings from {charges}"
+    clinic.db.execute(
+        "update charges set visit_id = visit_id % 100; create or replace table true_charges as from charges"
+    )
+    clinic.build()
+    clinic.sync()
+    correct(
+        clinic,
+        "alter table charges alter visit_id type text using if(charge_id > 53000, 'v2:', '') || visit_id",
+    )
 
 
 def test_a_profile_refutes_a_correction_that_leaves_rows_wrong(clinic):

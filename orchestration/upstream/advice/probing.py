@@ -12,12 +12,12 @@ from upstream.advice.rules import try_rule
 from upstream.incidents.cube import dated
 from upstream.incidents.forensics import BudgetSpent
 from upstream.incidents.hypothesis import Hypothesis, Scene
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.report import Symptom
 from upstream.incidents.table import Table
 from upstream.ports.warehouse import QueryFailed
 from upstream.serial import Json
 from upstream.sql.facts import Column
+from upstream.sql.privacy import Privacy
 from upstream.text import shorten
 
 MAX_PROBES = 6

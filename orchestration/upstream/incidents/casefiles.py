@@ -1,6 +1,6 @@
 """Stored reports."""
 
-from upstream.errors import BadInput
+from upstream.errors import BadInput, NotFound, refuse_newer
 from upstream.incidents.report import FORMAT, Report
 from upstream.ports.state import State
 from upstream.serial import Json, digest
@@ -26,7 +26,7 @@ def load(state: State, name: str) -> Report:
     if len(ids) > 1:
         raise BadInput(f"{name!r} is the start of {listing(ids)}. Give more of the id.")
     if not ids or (stored := state.get(REPORTS, ids[0])) is None:
-        raise BadInput(f"There is no investigation {name!r}. `upstream incidents` lists them.")
+        raise NotFound(f"There is no investigation {name!r}. `upstream incidents` lists them.")
     return _read(stored)
 
 
@@ -35,8 +35,5 @@ def recent(state: State, limit: int) -> list[Report]:
 
 
 def _read(stored: Json) -> Report:
-    if stored["format"] > FORMAT:
-        raise BadInput(
-            f"{stored['id']} has format {stored['format']}; this release reads {FORMAT}. Upgrade Upstream."
-        )
+    refuse_newer(stored["id"], stored["format"], FORMAT)
     return Report.model_validate(stored)

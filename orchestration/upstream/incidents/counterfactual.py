@@ -16,6 +16,7 @@ from upstream.ports.warehouse import QueryFailed
 from upstream.sql.parsing import UnreadableSql
 
 NOISE_SIGMAS = 1.5
+FEW_NULLS = 3
 GUESS_SLACK = 0.5
 """A remedy that guesses at values may be off by this share of what it moves."""
 
@@ -31,10 +32,14 @@ class Trial:
     """How far the figure moved, as a share of itself, in the periods that moved."""
     reach: float = 0.0
     """How far it moved toward the baseline, against the size of the deviation."""
+    heft: float = 0.0
+    """How far it moved, anywhere and in either direction, against the size of the deviation."""
     timing: float = 0.0
     """The share of the deviation that lies in periods that moved."""
     contradicted: bool = False
     """Whether it moved the figure away from values that a profile vouches for."""
+    series: Series | None = None
+    """The view of the figure that all this is about."""
     neutralized: Values | None = None
     evidence: Sequence[str] = field(default=())
 
@@ -65,13 +70,19 @@ class Laboratory:
         if not self.series:
             self.forensics.casebook.conclude(evidence, "the model builds again")
             return Trial(hypothesis, share=1.0, effect=1.0, reach=1.0, timing=1.0, evidence=[evidence])
-        candidates = self.series[:1] if self.series[0].deviates else self.series
-        trials = [self._judge(hypothesis, remedy, series, cube, evidence) for series in candidates]
-        trial = max(trials, key=lambda trial: trial.effect)
+        trials = [self._judge(hypothesis, remedy, series, cube, evidence) for series in self._judged]
+        trial = max(trials, key=lambda trial: (trial.reach > 0.5, trial.effect))
         result = f"the figure moves by {trial.effect:.1%}"
         result += "" if trial.share is None else f", and {trial.share:.1%} of the deviation goes"
         self.forensics.casebook.conclude(evidence, result)
         return trial
+
+    @property
+    def _judged(self) -> Sequence[Series]:
+        """A few more or fewer nulls are often the only deviation, and must not hide a fault in the sum."""
+        first = self.series[0]
+        is_slight = first.stat.startswith("nulls:") and (first.is_loose or first.residual.max() <= FEW_NULLS)
+        return self.series if not first.deviates or is_slight else [first]
 
     def _judge(
         self, hypothesis: Hypothesis, remedy: Remedy, series: Series, cube: Cube, evidence: str
@@ -99,9 +110,11 @@ class Laboratory:
             share=_share(series, move, harm, remedy.estimated) if series.deviates else None,
             effect=float(np.abs(move).sum() / scale[moved].sum()) if moved.any() else 0.0,
             reach=float((-move * np.sign(series.residual))[series.window].sum() / size) if size else 0.0,
+            heft=float(np.abs(move).sum() / size) if size else 0.0,
             timing=float(np.abs(series.residual)[series.window & moved].sum() / size) if size else 0.0,
-            contradicted=bool(harm[series.vouched].sum() > 0.3 * np.abs(move).sum()),
-            neutralized=actual + move if series is self.series[0] else None,
+            contradicted=remedy.is_profiled and bool(harm[series.vouched].sum() > 0.3 * np.abs(move).sum()),
+            series=series,
+            neutralized=actual + move,
             evidence=[evidence],
         )
 

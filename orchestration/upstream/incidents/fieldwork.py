@@ -15,7 +15,6 @@ from upstream.incidents.hypothesis import Scene
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import measure
 from upstream.incidents.planning import Planner, is_source
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Measured, Profile, subject_of
 from upstream.incidents.setting import Setting, Target
 from upstream.incidents.survey import TABLES_PER_QUERY, survey
@@ -25,6 +24,7 @@ from upstream.ports.warehouse import QueryFailed
 from upstream.sql.facts import ROWS, Column
 from upstream.sql.lineage import Lineage, Schemas
 from upstream.sql.parsing import UnreadableSql
+from upstream.sql.privacy import Privacy
 from upstream.text import count, listing
 
 SHARE_FOR_SOURCES = 0.7
@@ -112,8 +112,9 @@ class Fieldwork:
         earliest = next(reversed(setting.profiles.history()), None)
         late = overdue(setting.forensics, setting.graph, tables, setting.profiles, reference or earliest)
         edits = [edit for edit in edits if by_node[edit.node.unique_id]]
+        failed, is_complete = self._failed_tests(), not self.unexamined
         return Scene(
-            setting.forensics, lineage, schemas, columns, tables, edits, former, self._failed_tests(), late
+            setting.forensics, lineage, schemas, columns, tables, edits, former, failed, late, is_complete
         )
 
     def _ancestors(self) -> list[str]:

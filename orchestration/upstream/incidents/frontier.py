@@ -13,7 +13,6 @@ from upstream.incidents.forensics import BudgetSpent
 from upstream.incidents.hypothesis import Scene
 from upstream.incidents.measuring import measure
 from upstream.incidents.planning import Planner
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profile, Profiles, subject_of
 from upstream.incidents.report import Cohort, Frontier
 from upstream.incidents.series import Circumstances, Series, read_series
@@ -22,6 +21,7 @@ from upstream.incidents.table import Table
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import QueryFailed
 from upstream.sql.facts import Column
+from upstream.sql.privacy import Privacy
 
 
 class Change(NamedTuple):

@@ -17,13 +17,11 @@ from upstream.text import count, percent
 MIN_SHARE = 0.7
 MIN_EFFECT = 0.02
 """A fault that moves the figure less than this is not what anyone noticed."""
-CLEAR_EFFECT = 0.05
+CLEAR_EFFECT = 0.04
 MIN_REACH = 0.3
-FAINT_SIGMAS = 8
+MIN_HEFT = 0.15
 TIE = 0.1
 WEIGHTS = {"lineage": 0.2, "timing": 0.15, "share explained": 0.3, "corroboration": 0.2, "rivals": 0.15}
-UNBACKED = 0.6
-"""Confidence is multiplied by this with no query result, timeline event or run record behind it."""
 
 Status = Literal["proven", "eliminated", "untested", "unproven"]
 Judged = tuple[Trial, Status, str]
@@ -37,8 +35,9 @@ class Ruling:
     signals: list[Signal]
 
 
-def confidence(signals: Sequence[Signal], *, backed: bool = True) -> float:
-    return round(sum(signal.weight * signal.value for signal in signals) * (1 if backed else UNBACKED), 3)
+def confidence(signals: Sequence[Signal]) -> float:
+    """No discount for an unbacked claim is needed: with no query result or event behind it, it has no signals."""
+    return round(sum(signal.weight * signal.value for signal in signals), 3)
 
 
 def signal(name: str, value: float, reason: str) -> Signal:
@@ -48,8 +47,10 @@ def signal(name: str, value: float, reason: str) -> Signal:
 def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Ruling:
     """`symptom` is None where the model cannot be built."""
     cited = [trial for trial in trials if trial.hypothesis.evidence]
-    judged = sorted(((trial, *_status(trial, symptom, scene)) for trial in cited), key=_rank)
-    judged = list(_distinct(judged))
+    judged = [(trial, *_status(trial, symptom, scene)) for trial in cited]
+    if symptom and all(status != "proven" for _, status, _ in judged):
+        judged = list(_by_elimination(judged, symptom, scene))
+    judged = list(_distinct(sorted(judged, key=_rank)))
     proven = [trial for trial, status, _ in judged if status == "proven"]
     rivals = [trial for trial in proven[1:] if _ties(proven[0], trial)]
     findings = []
@@ -62,6 +63,33 @@ def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Rulin
     if not proven or rivals:
         return Ruling(findings, None, [])
     return Ruling(findings, proven[0], _signals(proven[0], findings[1:], scene))
+
+
+def _by_elimination(judged: Sequence[Judged], symptom: Series, scene: Scene) -> Iterator[Judged]:
+    """Lost values cannot be put back, and a ratio or a rank defeats any estimate of what they cost.
+
+    But where only one table differs from the profile, the profile itself is the counterfactual.
+    """
+    changed = {key for key, table in scene.tables.items() if table.columns and not table.is_as_profiled}
+    changed |= {edit.node.unique_id for edit in scene.edits}
+    changed -= {
+        t.hypothesis.fault.node for t, _, _ in judged if _is_exact(t) and not t.obstacle and not t.effect
+    }
+    is_exact = scene.is_complete and symptom.size >= CLEAR_EFFECT and symptom.vouched[symptom.window].all()
+    for trial, status, reason in judged:
+        hypothesis = trial.hypothesis
+        is_loss = hypothesis.invariant and not hypothesis.doubt and not _is_exact(trial)
+        if (
+            is_exact
+            and is_loss
+            and changed == {hypothesis.fault.node}
+            and _distance(trial, scene) is not None
+        ):
+            status, reason = (
+                "proven",
+                "breaks a rule, in the only table upstream that differs from the profile",
+            )
+        yield trial, status, reason
 
 
 def _distinct(judged: Sequence[Judged]) -> Iterator[Judged]:
@@ -95,20 +123,29 @@ def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status,
         return "proven", explains
     if trial.contradicted:
         return "eliminated", "moves the figure away from its stored profile"
-    # Noise can hide a real loss, so a broken rule counts by how far it moves the figure. Statistics do not.
-    is_faint = symptom.deviates and not symptom.rewritten and symptom.sigmas < FAINT_SIGMAS
-    matters = trial.share is None or trial.reach >= MIN_REACH or (is_faint and trial.effect >= CLEAR_EFFECT)
-    if trial.hypothesis.invariant and matters:
+    if trial.hypothesis.invariant and _matters(trial, symptom):
         return "proven", f"breaks a rule that always held, and {moves}"
     if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
         return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 
+def _matters(trial: Trial, symptom: Series) -> bool:
+    """Noise and growth can hide a real loss, so a broken rule counts by how far it moves the figure."""
+    if trial.share is None or trial.reach >= (MIN_REACH if _is_exact(trial) else MIN_REACH / 2):
+        return True
+    is_comparable = symptom.is_faint or (symptom.is_loose and trial.heft >= MIN_HEFT)
+    return is_comparable and trial.effect >= CLEAR_EFFECT
+
+
 def _merit(trial: Trial) -> float:
     if trial.share is None:
         return trial.effect
-    return trial.share + 0.01 * trial.effect if trial.share >= MIN_SHARE else min(trial.reach, 1) / 2
+    return (
+        trial.share + 0.01 * trial.effect
+        if trial.share >= MIN_SHARE
+        else min(max(trial.reach, trial.heft / 2), 1) / 2
+    )
 
 
 def _is_exact(trial: Trial) -> bool:

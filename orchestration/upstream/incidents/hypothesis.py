@@ -26,6 +26,8 @@ class Remedy:
     replay: float | None = None
     """Lost rows cannot be put back. Then the replacements do the same damage to healthy rows, and what
     that costs the figure, times this, is what the fault cost it."""
+    is_profiled: bool = True
+    """False for lost rows that were due after the reference profile, which then cannot speak against it."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Scene:
     """By the source columns that the tested column is made from."""
     overdue: dict[str, int] = field(default_factory=dict)
     """For each source that has fallen behind, the day that it should have reached."""
+    is_complete: bool = False
+    """Whether every source upstream is among the tables."""
 
     def fails(self, table: Table, column: str, generic: str) -> bool:
         tests = self.failed_tests.get(Column(table.node.unique_id, column), ())
@@ -117,5 +121,6 @@ def replaying(
             where = table.within(sample, cohort)
             blanked = {column: f"CASE WHEN NOT {where} THEN {quoted(column)} END"} if column else None
             sql = table.select(blanked, "" if column else f"WHERE NOT {where}")
-            return Remedy({table.node.unique_id: sql}, estimated=True, replay=lost / rows)
+            is_profiled = span.first <= table.fresh_from or bool(column)
+            return Remedy({table.node.unique_id: sql}, True, lost / rows, is_profiled)
     return None

@@ -7,6 +7,7 @@ from typing import Literal
 
 from upstream.clock import now
 from upstream.incidents import frontier as frontiers
+from upstream.incidents.baseline import grain
 from upstream.incidents.counterfactual import Laboratory
 from upstream.incidents.cube import dated
 from upstream.incidents.edits import with_former_parents
@@ -110,8 +111,10 @@ def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Fa
     graph = with_former_parents(setting.graph, scene.edits)
     laboratory = Laboratory(setting.forensics, graph, field.figure, series, field.unchanged)
     trials = [laboratory.test(hypothesis) for hypothesis in _hypotheses(scene, families)]
-    symptom = series[0] if series else None
-    return Pass(reference, scene, around, symptom, rule(trials, symptom, scene))
+    ruling = rule(trials, series[0] if series else None, scene)
+    return Pass(
+        reference, scene, around, ruling.winner.series if ruling.winner else next(iter(series), None), ruling
+    )
 
 
 def _should_reach(field: Fieldwork, scene: Scene, stored: Measured | None) -> int:
@@ -121,7 +124,9 @@ def _should_reach(field: Fieldwork, scene: Scene, stored: Measured | None) -> in
         table = scene.tables.get(origin.node)
         if table and field.cube and table.layout.clock and table.layout.clock.column == origin.name:
             if stored and table.then:
-                return table.now.last_day - max(table.then.last_day - stored.cube.last_day, 0)
+                # A month is dated by its first day, which is no lag.
+                step = grain(stored.cube.real_days)
+                return table.now.last_day - max(table.then.last_day - stored.cube.last_day, 0) // step * step
             # Many models leave out the day that is still being loaded.
             return table.now.last_day if table.now.last_day - field.cube.last_day > 1 else 0
     return 0

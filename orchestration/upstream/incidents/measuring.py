@@ -5,12 +5,15 @@ from datetime import date, timedelta
 import numpy as np
 
 from upstream.clock import now
+from upstream.incidents.baseline import Days, Values
 from upstream.incidents.cube import EARLIER, UNDATED, WHOLE, Cube, Scope
 from upstream.incidents.forensics import Forensics, literal, quoted, table_name
 from upstream.incidents.layout import Layout, Link
 
 DAY = "upstream_day"
 _MAX_COHORT_CHARACTERS = 200
+_EPOCH_OF_HOURS = 1_700_000_000
+"""Times are summed as hours from this recent moment, which keeps the sums exact."""
 
 
 def far_future() -> str:
@@ -118,9 +121,14 @@ def _magnitudes(value: str) -> dict[str, str]:
 
 
 def _times(value: str, has_hours: bool) -> dict[str, str]:
-    hours = f"CASE WHEN ISFINITE({value}) THEN (EPOCH({value}) - 1700000000) / 3600 END"
+    hours = f"CASE WHEN ISFINITE({value}) THEN (EPOCH({value}) - {_EPOCH_OF_HOURS}) / 3600 END"
     angle = f"({hours}) * PI() / 12"
     return {"hours": hours} | ({"sin": f"SIN({angle})", "cos": f"COS({angle})"} if has_hours else {})
+
+
+def hours_at(days: Days) -> Values:
+    """The start of each day, as the `hours` statistic counts."""
+    return (days - date(1970, 1, 1).toordinal()).astype(float) * 24 - _EPOCH_OF_HOURS / 3600
 
 
 def _one_if(condition: str) -> str:

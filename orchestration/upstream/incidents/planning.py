@@ -14,10 +14,10 @@ from typing import Literal
 from upstream.clock import now
 from upstream.incidents.clocks import LOAD_TIME, TimeColumn, choose_clock, named_clock
 from upstream.incidents.layout import Clock, Layout, Link, Role, type_family
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.survey import Survey, is_nested
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 
 MAX_COHORT_VALUES = 60
 MAX_COHORTS = {"source": 160, "model": 50}
@@ -242,6 +242,10 @@ class Planner:
             tuple(column for column in plain if column not in stamps),
             tuple(column for column in plain if column not in stamps and column not in layout.primary),
             self._grain(unique_id, layout),
+            # With no id, a revised copy of a row is known only by what it says besides its numbers.
+            tuple(
+                c for c in plain if c not in stamps and layout.roles[c] != "measure" and not layout.primary
+            ),
             *(earlier.keys if earlier else ()),
         ]
         return tuple(dict.fromkeys(key for key in keys if key and set(key) <= set(plain)))

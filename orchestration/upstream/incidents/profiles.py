@@ -13,7 +13,6 @@ from upstream.incidents.forensics import Forensics, table_name
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import measure
 from upstream.incidents.planning import Planner, is_source
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.survey import Subject, survey
 from upstream.ports.dbt import Node
 from upstream.ports.state import State
@@ -21,6 +20,7 @@ from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
 from upstream.serial import Json, digest
 from upstream.sql.lineage import Lineage, Schemas
+from upstream.sql.privacy import Privacy
 
 FORMAT = 1
 KEPT_PROFILES = 30

@@ -108,6 +108,8 @@ class Details(BaseModel):
     new_type: str | None = None
     mapping: dict[str, str] = {}
     """From each new category to the one that it replaced."""
+    mapping_is_clear: bool = True
+    """False where the rows may have come from another old category, or from several."""
     hours: float | None = None
     """The faulty times are the true ones plus this."""
     rule: str | None = None

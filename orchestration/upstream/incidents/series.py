@@ -29,6 +29,9 @@ AMPLE_HISTORY = 35
 SEARCHED_PERIODS = 60
 RECENT = 14
 """With no profile, a deviation that ended more periods ago than this is history, not a symptom."""
+FAINT_SIGMAS = 8
+MATURING_DAYS = 31
+"""For this long, late rows may rightly add to a period, as refunds do to a day's payments."""
 _MAX_SIGMAS_EACH = 8.0
 
 
@@ -52,6 +55,8 @@ class Series:
     """Where the baseline is the stored value and not a forecast."""
     window: Mask
     """Where the figure deviates."""
+    unsettled: Mask
+    """Where new rows may rightly have changed the stored value, by an amount that nothing predicts."""
 
     @property
     def deviates(self) -> bool:
@@ -65,6 +70,16 @@ class Series:
     @property
     def rewritten(self) -> bool:
         return bool((self.window & self.profiled).any())
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether its deviation could be a chance departure from the forecast."""
+        return self.deviates and not self.rewritten and self.sigmas < FAINT_SIGMAS
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether its deviation could be the ordinary work of new rows."""
+        return self.deviates and bool(self.unsettled[self.window].all())
 
     @property
     def has_baseline(self) -> bool:
@@ -95,7 +110,7 @@ def read_series(stat: str, scope: Scope, cube: Cube, then: Cube | None, around: 
     """Both cubes are on the same periods."""
     days, actual = cube.days, cube.get(stat, scope)
     baseline = Expectation(np.full(len(days), np.nan), np.full(len(days), np.nan))
-    profiled, window = np.zeros(len(days), dtype=bool), np.zeros(len(days), dtype=bool)
+    profiled, window, unsettled = (np.zeros(len(days), dtype=bool) for _ in range(3))
     past = actual
     if then is not None and then.has(stat, scope):
         stored = then.get(stat, scope)
@@ -106,22 +121,30 @@ def read_series(stat: str, scope: Scope, cube: Cube, then: Cube | None, around: 
             was_finished = (actual == stored) & (grain(days[1:-1]) == 1)
             profiled &= (days != then.last_day) | (cube.get("rows") < then.get("rows")) | was_finished
         _hold_to_profile(baseline, profiled, actual, stored, around.growth)
+        if around.growth:
+            matures = (days > then.last_day - MATURING_DAYS) & (np.abs(actual) > np.abs(stored))
+            unsettled = profiled & (matures | _drifts(profiled, actual, stored))
         changed = np.abs(actual - stored) > MIN_CHANGE * np.abs(stored) + 1e-9
         window = profiled & changed & (np.abs(deviation(actual, baseline)) > 3)
         past = np.where(profiled, stored, actual)
     unknown = np.flatnonzero(dated(days) & ~profiled)
     if len(unknown):
         window |= _search(days, actual, past, baseline, int(unknown[0]), around)
-    return Series(stat, scope, days, actual, baseline, profiled, window)
+    return Series(stat, scope, days, actual, baseline, profiled, window, unsettled)
+
+
+def _drifts(profiled: Mask, actual: Values, stored: Values) -> Mask:
+    """New rows rightly change a total with no date, and a table dated by something else, such as sign-up."""
+    changed = ~np.isclose(actual, stored, rtol=1e-6)
+    drifts = np.full(len(stored), changed[profiled].mean() > 0.1)
+    drifts[-1] = True
+    return drifts
 
 
 def _hold_to_profile(
     baseline: Expectation, profiled: Mask, actual: Values, stored: Values, growth: float
 ) -> None:
-    """New rows rightly change a total with no date, and a table dated by something else, such as sign-up."""
-    changed = ~np.isclose(actual, stored, rtol=1e-6)
-    drifts = np.full(len(stored), changed[profiled].mean() > 0.1)
-    drifts[-1] = True
+    drifts = _drifts(profiled, actual, stored)
     typical = np.abs(stored[stored != 0]).mean() if stored[1:-1].any() else 0
     # Halfway, since a sum grows with its rows and a mean does not.
     baseline.value[profiled] = (stored * (1 + drifts * growth / 2))[profiled]

@@ -11,7 +11,7 @@ import numpy as np
 from upstream.incidents.baseline import Days, Mask, Values, calendar
 from upstream.incidents.cube import EARLIER, UNDATED, WHOLE, Cube, Scope, dated
 from upstream.incidents.forensics import literal, quoted, table_name
-from upstream.incidents.layout import Layout, type_family
+from upstream.incidents.layout import Layout, Link, type_family
 from upstream.incidents.measuring import DAY, cohort_value, with_day
 from upstream.incidents.profiles import Measured
 from upstream.ports.dbt import Node
@@ -92,6 +92,11 @@ class Table:
         roles = self.layout.roles
         return [column for column in roles if column in self.columns and role in (None, roles[column])]
 
+    def link_back(self, other: "Table", link: Link) -> Link:
+        """This table's side of the other's link to it."""
+        name = f"{link.other_column}>{other.node.unique_id}.{link.column}"
+        return next(back for back in self.layout.links if back.name == name)
+
     def is_new(self, scope: Scope, span: Span) -> bool:
         """Whether a cohort first appears with `span`, like a market that has just opened."""
         if then := self.reference("rows", scope):
@@ -117,6 +122,14 @@ class Table:
             return np.zeros(len(self.days), dtype=bool)
         same_rows = self.now.get("rows") == then.get("rows")
         return np.asarray(same_rows & ~np.isclose(self.now.get(stat), then.get(stat), rtol=1e-9, atol=1e-9))
+
+    @cached_property
+    def is_as_profiled(self) -> bool:
+        """In its rows, and in the columns that bear on the symptom."""
+        if (then := self.then) is None:
+            return False
+        stats = [f"{stat}:{column}" for column in self.watched() for stat in ("filled", "sum", "hash")]
+        return all(np.allclose(self.now.get(stat), then.get(stat), rtol=1e-9) for stat in ("rows", *stats))
 
     def since(self, span: Span) -> date | None:
         days = self.days[span.first : span.last + 1]

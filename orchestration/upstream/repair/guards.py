@@ -13,7 +13,6 @@ from itertools import islice, product
 from upstream.conformance.expectations import BETWEEN, IN_SET, NOT_NULL, UNIQUE, Expectation
 from upstream.incidents.forensics import table_name
 from upstream.incidents.layout import type_family
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.report import Kind
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import QueryFailed, Relation, Warehouse
@@ -21,6 +20,7 @@ from upstream.repair.corrections import Suspect
 from upstream.repair.writing import Unrepairable, name, number, text
 from upstream.sql.drafts import emit
 from upstream.sql.facts import Column
+from upstream.sql.privacy import Privacy
 from upstream.text import listing
 
 MAX_VALUES = 30

@@ -8,7 +8,6 @@ from itertools import count as counting
 from pathlib import Path, PurePosixPath
 
 from upstream.incidents.forensics import table_name, without_values
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.report import Symptom
 from upstream.incidents.wording import headline
 from upstream.ports.dbt import Graph, Node
@@ -27,6 +26,7 @@ from upstream.repair.repeatable import added_unrepeatable
 from upstream.repair.symptom import Gauge, is_restored
 from upstream.repair.writing import comment, templated
 from upstream.sql.parsing import UnreadableSql, dialect_of, parse_query
+from upstream.sql.privacy import Privacy
 from upstream.text import count, shorten
 
 GUARDED_MODELS = 6

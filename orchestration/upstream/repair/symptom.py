@@ -12,7 +12,6 @@ from upstream.incidents.gate import MIN_SHARE
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import DAY, cohort_value, with_day
 from upstream.incidents.planning import Planner
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profiles, subject_of
 from upstream.incidents.report import Cohort, Point, Symptom
 from upstream.incidents.series import MIN_CHANGE
@@ -20,7 +19,11 @@ from upstream.incidents.survey import survey
 from upstream.ports.warehouse import Warehouse
 from upstream.repair.corrections import Suspect
 from upstream.repair.record import Period
+from upstream.sql.privacy import Privacy
 from upstream.text import count, percent
+
+MARGIN = 0.3
+"""Of the move that the investigation's counterfactual made, which may have been an estimate."""
 
 
 class Gauge(BaseModel):
@@ -42,7 +45,7 @@ class Gauge(BaseModel):
 
 def gauge_of(symptom: Symptom, suspect: Suspect, profiles: Profiles, privacy: Privacy) -> Gauge:
     node = suspect.lineage.graph.nodes[symptom.node or ""]
-    table, deviating = table_name(node.relation), [point for point in symptom.series if point.deviates]
+    table, deviating = table_name(node.relation), _targets(symptom.series)
     if not deviating:
         return Gauge(sql=f"select null, count(*) from {table}", deviating=[])
     key, forensics = node.unique_id, Forensics(suspect.warehouse)
@@ -60,6 +63,29 @@ def gauge_of(symptom: Symptom, suspect: Suspect, profiles: Profiles, privacy: Pr
     )
     sql = f"select {DAY}, {term} from ({with_day(table, layout)}) where {rows} group by 1"
     return Gauge(sql=forensics.emit(sql), deviating=deviating)
+
+
+def _targets(series: list[Point]) -> list[Point]:
+    """The periods that a repair must bring back, each with the band that it must reach."""
+    deviating = [point for point in series if point.deviates]
+    foreseen = [
+        Period(day=p.day, before=p.actual, after=p.neutralized, low=p.low, high=p.high)
+        for p in deviating
+        if p.neutralized is not None and p.low is not None and p.high is not None
+    ]
+    if not foreseen or is_restored(foreseen)[0]:
+        return deviating
+    # The figure would be off its baseline without the fault too, as a total that has grown is.
+    return [
+        _around(p, p.neutralized) for p in series if p.neutralized is not None and p.neutralized != p.actual
+    ]
+
+
+def _around(point: Point, target: float) -> Point:
+    move = target - point.actual
+    ends = [target - MARGIN * move, target + MARGIN * move]
+    ends += [end for end in (point.low, point.high) if end is not None and (end - target) * move > 0]
+    return point.model_copy(update={"low": min(ends), "high": max(ends)})
 
 
 def _metric(metric: str, layout: Layout) -> tuple[str, Scope]:

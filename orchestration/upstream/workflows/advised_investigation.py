@@ -9,11 +9,11 @@ from upstream.estate import Asset, Estate
 from upstream.incidents import investigation
 from upstream.incidents.families import FAMILIES
 from upstream.incidents.layout import type_family
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.report import Report
 from upstream.incidents.setting import Setting, Target
 from upstream.incidents.words import tokens
 from upstream.sql.lineage import Lineage, Schemas
+from upstream.sql.privacy import Privacy
 
 
 def target_meant(adviser: Adviser, words: str, lineage: Lineage, schemas: Schemas) -> Target | None:

@@ -9,7 +9,7 @@ from upstream import urns
 from upstream.changes.entries import Finding
 from upstream.changes.journal import Journal
 from upstream.clock import from_millis
-from upstream.errors import BadInput, NotFound, did_you_mean
+from upstream.errors import BadInput, did_you_mean
 from upstream.estate import Estate, Facet, Incident
 from upstream.impact.walk import Reach, walk
 from upstream.incidents import casefiles
@@ -116,10 +116,7 @@ def investigate(
 
 def load_report(workspace: Workspace, name: str) -> Report:
     """By id, by the start of one, or `latest`."""
-    try:
-        return casefiles.load(workspace.state, name)
-    except BadInput as error:
-        raise NotFound(str(error)) from error
+    return casefiles.load(workspace.state, name)
 
 
 def list_reports(workspace: Workspace, limit: int = 50) -> Investigations:

@@ -18,8 +18,8 @@ from upstream.incidents.monitors.publishing import Publisher
 from upstream.incidents.monitors.readings import Readings
 from upstream.incidents.monitors.triggers import Trigger
 from upstream.incidents.monitors.watching import Watch
-from upstream.incidents.privacy import Privacy
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 from upstream.text import count
 from upstream.workflows.apply import apply_if_approved
 from upstream.workflows.plans import propose

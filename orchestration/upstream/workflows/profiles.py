@@ -3,11 +3,11 @@
 from upstream.errors import ServiceFailed
 from upstream.estate import Estate, Facet
 from upstream.incidents.forensics import Forensics
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profiles, take_profile
 from upstream.ports.dbt import Graph
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 from upstream.workflows.snapshot import snapshot
 from upstream.workspace import Workspace
 

@@ -19,7 +19,6 @@ from upstream.estate import Estate, Facet
 from upstream.files import read_text
 from upstream.incidents import casefiles
 from upstream.incidents.edits import compiled_revision
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Profiles
 from upstream.incidents.report import Fault, Report
 from upstream.incidents.wording import VERDICTS, extent, headline
@@ -37,6 +36,7 @@ from upstream.repair.writing import Unrepairable
 from upstream.serial import digest
 from upstream.sql.drafts import emit
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 from upstream.text import listing
 from upstream.workflows.advised_repair import narrate, suggested_patch
 from upstream.workflows.delivery import plan_delivery

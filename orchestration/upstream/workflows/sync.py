@@ -12,12 +12,12 @@ from upstream.adapters.metadata.records import BadRecord
 from upstream.adapters.warehouse import why_no_warehouse
 from upstream.adapters.warehouse.measure import measure
 from upstream.errors import BadInput
-from upstream.incidents.privacy import Privacy
 from upstream.ports.catalog import Event
 from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import QueryFailed, Warehouse
 from upstream.sql.facts import Column
 from upstream.sql.lineage import Lineage
+from upstream.sql.privacy import Privacy
 from upstream.text import listing, shorten
 from upstream.workflows.profiles import record_profiles, tagged_as_personal
 from upstream.workspace import Workspace

@@ -10,6 +10,7 @@ from upstream.incidents.families import (
     key_format,
     missing,
     nulls,
+    orphans,
     scale,
     schema,
     sign,
@@ -33,4 +34,5 @@ FAMILIES: tuple[Family, ...] = (
     time_zone.hypotheses,
     stale.hypotheses,
     missing.hypotheses,
+    orphans.hypotheses,
 )

@@ -6,6 +6,7 @@ A new market is new too, but it adds rows. Here an old category loses the rows t
 import math
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,19 @@ from upstream.text import listing
 MIN_PERIODS_WITHOUT = 7
 MIN_LOSS = 5
 """In rows. A forecast for a sparse table is off by fewer all the time."""
+CLEAR_ODDS = 3.0
+NAME_ODDS = 8.0
+"""Both in logs."""
+
+
+class Donor(NamedTuple):
+    """The old category that a new one most likely took its rows from."""
+
+    scope: Scope
+    is_clear: bool
+    """Whether no other is nearly as likely."""
+    suffices: bool
+    """Whether it lost about all the rows that the new one has. Two old ones may have been merged."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -38,38 +52,58 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
     new = sorted(scope for scope in values if _is_new(scene, table, scope))
     if not new or _are_known_to_a_parent(table, column, new) or not (old := sorted(values - set(new))):
         return None
-    gained = {scope: table.now.total("rows", scope) for scope in new}
+    gained = sum(table.now.total("rows", scope) for scope in new)
     span = Span.around(np.sum([table.now.get("rows", scope) for scope in new], axis=0) > 0)
-    lost = {scope: _lost(table, scope, span) for scope in old}
-    mapping = {scope: _donor(scope, gained[scope], lost) for scope in new}
-    respelt = all(_plain(scope) == _plain(donor) for scope, donor in mapping.items())
-    donors = set(mapping.values())
-    remaining = sum(span.sum(table.now.get("rows", donor)) for donor in donors)
-    replaced = remaining <= 0.1 * sum(gained.values()) and sum(lost[d] for d in donors) >= MIN_LOSS
+    donors = {scope: _donor(table, scope, old, span) for scope in new}
+    mapping = {scope: donor.scope for scope, donor in donors.items()}
     rewritten = bool(table.changed(column).any())
-    loss = max(sum(lost.values()), sum(lost[donor] for donor in donors))
-    fed_by_the_old = loss >= max(
-        0.5 * sum(gained.values()), 0 if rewritten else max(3 * math.sqrt(remaining), MIN_LOSS)
-    )
+    replaced, fed_by_the_old = _losses(table, old, set(mapping.values()), span, gained, rewritten)
+    respelt = all(_plain(scope) == _plain(donor) for scope, donor in mapping.items())
+    is_listed = all(donor.is_clear and _is_named(scene, donor.scope) for donor in donors.values())
+    is_derived = is_listed and all(_extends(*pair) for pair in mapping.items())
     # Without a profile, the newest rows may only be young: pending, where older ones are complete.
-    if not respelt and not (fed_by_the_old and (then or replaced)):
+    if not respelt and not (is_derived and then) and not (fed_by_the_old and (then or replaced)):
         return None
     names = {str(scope.value): str(donor.value) for scope, donor in mapping.items()}
     swaps = listing([f"{new_name!r} for {old_name!r}" for new_name, old_name in names.items()], 3)
-    signature = f"has a value never seen before in {sum(gained.values()):,.0f} rows: {swaps}"
+    signature = f"has a value never seen before in {gained:,.0f} rows: {swaps}"
+    is_clear = respelt or all(donor.is_clear and donor.suffices for donor in donors.values())
     fault = fault_in(
-        table, "new_category", column, signature, span, mapping=names, rows=round(sum(gained.values()))
+        table,
+        "new_category",
+        column,
+        signature,
+        span,
+        mapping=names,
+        mapping_is_clear=is_clear,
+        rows=round(gained),
     )
-    value = cohort_value(column)
-    cases = " ".join(
-        f"WHEN {literal(new_name)} THEN {literal(old_name)}" for new_name, old_name in names.items()
-    )
-    old_value = f"TRY_CAST(CASE {value} {cases} END AS {'TEXT' if _is_text(table, column) else 'BIGINT'})"
-    fixed = table.rewrite(column, f"{value} IN ({', '.join(map(literal, names))})", old_value)
-    invariant = respelt or rewritten or (replaced and then is not None)
+    invariant = respelt or rewritten or (then is not None and (replaced or is_listed))
     invariant = invariant or scene.fails(table, column, "accepted_values")
-    remedy = replacing(table, fixed, estimated=not (respelt or replaced))
+    remedy = replacing(
+        table, _relabelled(table, column, names), estimated=not (respelt or replaced or is_derived)
+    )
     return Hypothesis(fault, remedy, invariant, [table.evidence])
+
+
+def _losses(
+    table: Table, old: list[Scope], donors: set[Scope], span: Span, gained: float, rewritten: bool
+) -> tuple[bool, bool]:
+    """Whether the donors have all but gone, and whether the old categories lost a good part of what is new."""
+    lost = {scope: _lost(table, scope, span) for scope in old}
+    given = sum(lost[donor] for donor in donors)
+    remaining = sum(span.sum(table.now.get("rows", donor)) for donor in donors)
+    noise = 0 if rewritten else max(3 * math.sqrt(remaining), MIN_LOSS)
+    return remaining <= 0.1 * gained and given >= MIN_LOSS, max(sum(lost.values()), given) >= max(
+        gained / 2, noise
+    )
+
+
+def _relabelled(table: Table, column: str, names: dict[str, str]) -> str:
+    value = cohort_value(column)
+    cases = " ".join(f"WHEN {literal(new)} THEN {literal(old)}" for new, old in names.items())
+    old_value = f"TRY_CAST(CASE {value} {cases} END AS {'TEXT' if _is_text(table, column) else 'BIGINT'})"
+    return table.rewrite(column, f"{value} IN ({', '.join(map(literal, names))})", old_value)
 
 
 def _are_known_to_a_parent(table: Table, column: str, new: list[Scope]) -> bool:
@@ -97,10 +131,13 @@ def _is_new(scene: Scene, table: Table, scope: Scope) -> bool:
 def _is_known_to_the_project(scene: Scene, scope: Scope) -> bool:
     graph = scene.lineage.graph
     accepted = (test.arguments.get("values") or () for test in graph.tests.values())
-    models = {column.node for column in scene.columns}
-    return any(str(scope.value) in map(str, values) for values in accepted) or any(
-        literal(scope.value) in (graph.nodes[model].compiled_sql or "") for model in models
-    )
+    return any(str(scope.value) in map(str, values) for values in accepted) or _is_named(scene, scope)
+
+
+def _is_named(scene: Scene, scope: Scope) -> bool:
+    """In the SQL of a model on the way to the figure."""
+    nodes = scene.lineage.graph.nodes
+    return any(literal(scope.value) in (nodes[node].compiled_sql or "") for node, _ in scene.columns)
 
 
 def _lost(table: Table, scope: Scope, span: Span) -> float:
@@ -114,8 +151,24 @@ def _lost(table: Table, scope: Scope, span: Span) -> float:
     return span.sum(usual - rows)
 
 
-def _donor(scope: Scope, gained: float, lost: dict[Scope, float]) -> Scope:
-    return min(lost, key=lambda old: (_plain(old) != _plain(scope), abs(lost[old] - gained)))
+def _donor(table: Table, new: Scope, old: list[Scope], span: Span) -> Donor:
+    """Shares are compared, since a busy day would hide a large category's loss."""
+    past, when = table.before(span)
+    rows, gained = span.sum(table.now.get("rows")), table.now.total("rows", new)
+    found = []
+    for scope in old:
+        due = rows * when.sum(past.get("rows", scope)) / max(when.sum(past.get("rows")), 1)
+        lost = due - span.sum(table.now.get("rows", scope))
+        odds = (lost**2 - (lost - gained) ** 2) / (2 * (due + 1))
+        by_name = math.inf if _plain(scope) == _plain(new) else NAME_ODDS * _extends(new, scope)
+        found.append((odds + by_name, scope, 0.85 * gained - lost <= 3 * math.sqrt(due + 1)))
+    (odds, scope, suffices), *others = sorted(found, reverse=True)
+    return Donor(scope, not others or odds - others[0][0] >= CLEAR_ODDS, suffices)
+
+
+def _extends(new: Scope, old: Scope) -> bool:
+    """As `captured_v2` does `captured`."""
+    return bool(re.search(rf"(?i)(?<![^\W_]){re.escape(str(old.value))}(?![^\W_])", str(new.value)))
 
 
 def _plain(scope: Scope) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from upstream.incidents.cube import WHOLE
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
 from upstream.incidents.measuring import copies_stat, is_copy
@@ -11,6 +13,8 @@ from upstream.text import listing, percent
 
 CHANCE_TWINS = 0.03
 """Rows that are alike in all but their id may be this common by chance."""
+LONGEST_PEAK = 7
+"""In periods. A rush may bring many alike rows for some days, but does not repeat weeks of them."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -27,7 +31,9 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
     stat = copies_stat(key)
     if not _is_identity(table, key):
         twins = _surge_of_twins(table, stat)
-        return None if twins and _have_children(table, twins) else twins
+        # Rows also become alike by losing what told them apart.
+        is_blanked = twins and any(surges(table, f"nulls:{column}") for column in key)
+        return None if is_blanked or (twins and _have_children(table, twins)) else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):
         return surge
@@ -37,7 +43,17 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
 def _is_identity(table: Table, key: tuple[str, ...]) -> bool:
     """Whether a single repeat is wrong. Rows with no id may be alike by chance."""
     joined_on = {link.column for link in table.layout.links if not link.to_parent}
-    return not set(key).isdisjoint({*table.layout.primary, *joined_on})
+    return not set(key).isdisjoint({*table.layout.primary, *joined_on}) or _is_its_grain(table, key)
+
+
+def _is_its_grain(table: Table, key: tuple[str, ...]) -> bool:
+    """Of a feed like exchange rates, which has the same number of rows every day."""
+    layout, rows = table.layout, table.now.get("rows")[1:-1]
+    if layout.primary or not layout.clock or layout.clock.column not in key:
+        return False
+    distinct = (rows - table.now.get(copies_stat(key))[1:-1])[rows > 0]
+    is_clockwork = len(distinct) >= 14 and np.ptp(distinct[:-1]) == 0
+    return is_clockwork and all(layout.roles[column] != "measure" for column in key)
 
 
 def _surge_of_twins(table: Table, stat: str) -> Surge | None:
@@ -67,7 +83,8 @@ def _doubt(table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
     """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
     clock = table.layout.clock
     has_new_ids = table.layout.primary and not _is_identity(table, key)
-    if has_new_ids and not (clock and clock.via) and _have_children(table, surge) is None:
+    is_brief = not clock or surge.span.last - surge.span.first < LONGEST_PEAK
+    if has_new_ids and is_brief and not (clock and clock.via) and _have_children(table, surge) is None:
         return "each row has an id of its own, and no other table shows whether they are real"
     return None
 
@@ -97,7 +114,9 @@ def _hypothesis(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) 
     )
     is_lookup = is_lookup or (bool(joined) and table.layout.clock is None)
     what = f"the key {listing(key)}" if len(key) <= 3 else "another row"
-    what += " in all but its id" if len(key) > 3 and set(table.layout.primary) - set(key) else ""
+    left_out = [column for column in table.layout.having("measure") if column not in key]
+    left_out = ["its id"] * bool(set(table.layout.primary) - set(key)) + left_out
+    what += f" in all but {listing(left_out)}" if len(key) > 3 and left_out else ""
     before = f"against {percent(surge.usual)} before" if surge.usual else "where each should stand once"
     fault = fault_in(
         table,

@@ -56,7 +56,7 @@ def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator
     if best.rows < orphans / 2 or (blamed := _side_that_changed(child, link, parent, best)) is None:
         return
     other = parent if blamed is child else child
-    own_link = link if blamed is child else _reverse(parent, child, link)
+    own_link = link if blamed is child else parent.link_back(child, link)
     surge = narrowest(child, surges(child, stat)) if blamed is child else None
     fault = fault_in(
         blamed,
@@ -76,11 +76,6 @@ def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator
 
 def _family(other: Table, link: Link) -> str:
     return type_family(other.layout.types[link.other_column])
-
-
-def _reverse(parent: Table, child: Table, link: Link) -> Link:
-    name = f"{link.other_column}>{child.node.unique_id}.{link.column}"
-    return next(back for back in parent.layout.links if back.name == name)
 
 
 def _side_that_changed(child: Table, link: Link, parent: Table, recovery: Recovery) -> Table | None:

@@ -20,6 +20,7 @@ MIN_SURPRISE = 10.0
 """Minus the log of the chance of such a gap in a healthy table."""
 BEYOND_DOUBT = 25.0
 RECENT_PERIODS = 45
+THINNED_SHARE = 0.15
 MIN_DELETED = 5
 """Fewer rows can empty a sparse table's days by chance, so only their orphans give them away."""
 
@@ -39,7 +40,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         if gaps:
             yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
         elif unique_id not in scene.overdue:
-            yield from _still_referred_to(scene, table)
+            yield from [*_still_referred_to(scene, table)] or _thinned(table)
 
 
 def _deleted(table: Table) -> Iterator[Gap]:
@@ -60,6 +61,24 @@ def _deleted(table: Table) -> Iterator[Gap]:
         is_retention = scope == WHOLE and table.covers_history(span) and table.now.last_day > then.last_day
         if not is_thinning and not is_retention:
             yield Gap(lost, scope, span, math.inf)
+
+
+def _thinned(table: Table) -> Iterator[Hypothesis]:
+    """Less business brings fewer new rows. It does not take away rows from all over the past."""
+    if (then := table.then) is None:
+        return
+    rows, old = table.now.get("rows"), then.get("rows")
+    known = (table.days <= then.last_day) | (old > 0)
+    lost = float((old - rows)[known].sum())
+    long_ago = (table.days < then.last_day - RECENT_PERIODS) & (rows > 0)
+    reaches_back = not table.layout.clock or (old - rows)[long_ago].sum() >= MIN_DELETED
+    if reaches_back and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
+        span, signature = (
+            Span.around(rows < old),
+            f"has lost {lost:,.0f} of the {old.sum():,.0f} rows in its profile",
+        )
+        fault = fault_in(table, "missing_rows", None, signature, span, rows=round(lost))
+        yield Hypothesis(fault, replaying(table, span, WHOLE, lost), True, [table.evidence])
 
 
 def _never_came(table: Table) -> Iterator[Gap]:
@@ -147,7 +166,7 @@ def _still_referred_to(scene: Scene, table: Table) -> Iterator[Hypothesis]:
         other = scene.tables.get(link.other)
         if other is None or link.column not in table.columns:
             continue
-        stat = f"unmatched:{link.other_column}>{table.node.unique_id}.{link.column}"
+        stat = f"unmatched:{other.link_back(table, link).name}"
         orphans = _new_orphans(other, stat, link)
         rows_each = other.now.total("rows") / (table.now.total("rows") + short)
         if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):

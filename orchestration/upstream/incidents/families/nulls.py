@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from upstream.incidents.cube import WHOLE
-from upstream.incidents.forensics import literal, quoted
+from upstream.incidents.forensics import literal, quoted, table_name
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, replacing, replaying
-from upstream.incidents.layout import type_family
+from upstream.incidents.layout import Link, type_family
 from upstream.incidents.surges import Surge, narrowest, surges
 from upstream.incidents.table import Span, Table
 from upstream.text import percent
@@ -64,8 +64,8 @@ def _renamed(table: Table, column: str, surge: Surge) -> Hypothesis | None:
     blanks = table.now.get(f"nulls:{column}")
     for other, role in table.layout.roles.items():
         filled = table.now.get(f"filled:{other}")
-        is_new = table.then is not None and not table.then.total(f"filled:{other}")
-        is_new = is_new or (surge.span.first > 1 and not filled[: surge.span.first].any())
+        past, when = table.before(surge.span)
+        is_new = when.sum(past.get("rows")) > 0 and not when.sum(past.get(f"filled:{other}"))
         fits = (filled <= blanks).all() and filled.sum() >= 0.8 * surge.excess
         same_type = table.layout.types[other] == table.layout.types[column]
         if other != column and (same_type or role == table.layout.roles[column]) and is_new and fits:
@@ -103,4 +103,16 @@ def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
     if (then := table.then) and (values := [s for s in then.cohorts(column) if s.value is not None]):
         commonest = max(values, key=lambda scope: then.total("rows", scope))
         return replacing(table, table.rewrite(column, where, literal(commonest.value)), estimated=True)
-    return None
+    link = next((link for link in table.layout.links if link.column == column and link.to_parent), None)
+    return link and replacing(table, _dealt_to_parents(table, link), estimated=True)
+
+
+def _dealt_to_parents(table: Table, link: Link) -> str:
+    """The rows that have lost their key, each with some parent's."""
+    own, parents = quoted(link.column), table_name(link.other_relation)
+    key = f"TRY_CAST({quoted(link.other_column)} AS {table.layout.types[link.column]})"
+    numbered = f"SELECT {key} AS upstream_key, ROW_NUMBER() OVER () - 1 AS upstream_turn FROM {parents}"
+    other = quoted(next((column for column in table.layout.types if column != link.column), link.column))
+    turn = f"HASH(CAST(t.{other} AS TEXT)) % (SELECT COUNT(*) + 1 FROM {parents})"
+    dealt = f"LEFT JOIN ({numbered}) AS p ON upstream_turn = {turn}"
+    return table.select({link.column: f"COALESCE(t.{own}, upstream_key)"}, dealt)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from upstream.incidents.cube import Cube
+from upstream.incidents.families.key_format import NORMALIZERS
 from upstream.incidents.forensics import literal, quoted
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in
 from upstream.incidents.layout import type_family
@@ -108,6 +109,11 @@ def _retyped(scene: Scene, table: Table, column: str, old_type: str) -> Hypothes
         old_mean = table.stored and _mean(table.stored.cube, "sum", column)
         loss = old_mean - (_mean(table.now, "sum", column) or 0) if old_mean else 0
         value, estimated = f"{quoted(column)} + {literal(loss if abs(loss) < 1 else 0)}", True
+    elif family == "number" and table.stored and table.stored.layout.roles[column] == "label":
+        # An id gains a start or an end, and either may have digits of its own.
+        first, last = (NORMALIZERS[name].format(text) for name in ("first_number", "last_number"))
+        number = f"CASE WHEN LEFT({text}, 1) BETWEEN '0' AND '9' THEN {first} ELSE {last} END"
+        value = f"COALESCE(TRY_CAST({text} AS BIGINT), TRY_CAST({number} AS BIGINT))"
     elif family == "number":
         point = f"REGEXP_REPLACE({text}, ',([0-9][0-9]?)([^0-9]*)$', '.\\1')"
         value = f"TRY_CAST(REGEXP_REPLACE({point}, '[^0-9.-]', '', 'g') AS DOUBLE)"

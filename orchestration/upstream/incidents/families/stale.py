@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import date
+from statistics import median_low
 
 import numpy as np
 
 from upstream.incidents.baseline import calendar, expect
 from upstream.incidents.cube import WHOLE
+from upstream.incidents.families.missing import BEYOND_DOUBT
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replaying
 from upstream.incidents.table import Span, Table
 from upstream.text import count
+
+MAX_LAG_DAYS = 7
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -19,7 +23,9 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         days = calendar(table.now.real_days, due)
         absent, position = days[days > last], int(np.searchsorted(table.days, last))
         expected = expect(table.days[1 : position + 1], table.now.get("rows")[1 : position + 1], absent)
-        if expected is None or (lost := float(expected.value.sum())) < 1:
+        # A profile that saw the rows knows their number, which in a bursty feed no forecast does.
+        deleted = table.then.get("rows")[position + 1 : -1].sum() if table.then else 0
+        if (lost := float(deleted or (expected.value.sum() if expected else 0))) < 1:
             continue
         if not table.then and _tapers_off(table, position):
             continue
@@ -30,8 +36,16 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         fault = fault_in(table, "stale_feed", None, signature, rows=round(lost))
         fault.since, fault.details.all_history = date.fromordinal(int(absent[0])), False
         remedy = replaying(table, Span(position + 1, position + len(absent)), WHOLE, lost)
-        deleted = table.then is not None and table.then.last_day > last
-        yield Hypothesis(fault, remedy, deleted, [table.evidence])
+        is_certain = bool(deleted) or (lost >= BEYOND_DOUBT and _kept_step(scene, table))
+        yield Hypothesis(fault, remedy, is_certain, [table.evidence])
+
+
+def _kept_step(scene: Scene, table: Table) -> bool:
+    """Whether it was as current as the other feeds when they were profiled, and so is no retired table."""
+    profiled = [each.stored.cube.last_day for each in scene.tables.values() if each.stored]
+    others = [end for end in profiled if end]
+    was_current = len(others) < 2 or table.now.last_day >= median_low(others) - MAX_LAG_DAYS
+    return table.stored is not None and was_current
 
 
 def _tapers_off(table: Table, last: int) -> bool:

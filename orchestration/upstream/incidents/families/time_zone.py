@@ -9,6 +9,7 @@ import numpy as np
 from upstream.incidents.cube import Cube, Scope
 from upstream.incidents.forensics import literal
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
+from upstream.incidents.measuring import hours_at
 from upstream.incidents.surges import Windows
 from upstream.incidents.table import Span, Table
 
@@ -17,6 +18,8 @@ MIN_HOURS = 2
 MIN_RHYTHM = 0.15
 """How much the hours must cluster, from 0 for none to 1 for all at one time of day."""
 MIN_SIGMAS = 6
+MIN_PERIODS = 14
+MIN_ROWS = 20
 
 
 class Shift(NamedTuple):
@@ -29,7 +32,7 @@ class Shift(NamedTuple):
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
     for table in scene.tables.values():
         for column in table.watched("time"):
-            exact = list(_rewritten(table, column))
+            exact = [*_rewritten(table, column)] or [*_reloaded(table, column)]
             if shifts := exact or list(_rhythm_moved(table, column)):
                 yield _hypothesis(
                     table, column, max(shifts, key=lambda shift: round(shift.merit, 3)), bool(exact)
@@ -52,6 +55,24 @@ def _rewritten(table: Table, column: str) -> Iterator[Shift]:
             hours = round(4 * moved.sum() / max(rows, 1)) / 4
             if rows >= 5 and 0.5 <= abs(hours) <= 24 and abs(hours * rows - moved.sum()) < 0.01:
                 yield Shift(rows * hours**2, hours, scope, span)
+
+
+def _reloaded(table: Table, column: str) -> Iterator[Shift]:
+    """All of history moved, and new rows came too. Up to any profiled day, the rows are as far off on average."""
+    stat, filled, closed = f"hours:{column}", f"filled:{column}", table.fresh_from - 1
+    for scope in table.now.scopes if closed >= MIN_PERIODS else ():
+        if (then := table.reference(stat, scope)) is None:
+            continue
+        hours, rows = (
+            np.cumsum(table.now.get(s, scope) - then.get(s, scope))[:closed] for s in (stat, filled)
+        )
+        # The rows that crossed a midnight count in one sum only, each with about that midnight's hours.
+        moved = (hours - rows * hours_at(table.days[1 : closed + 1]))[closed // 2 :]
+        profiled = np.cumsum(then.get(filled, scope))[closed // 2 : closed]
+        each = moved / np.maximum(profiled, 1)
+        shift = round(2 * float(each[-1])) / 2
+        if profiled[0] >= MIN_ROWS and 1 <= abs(shift) <= 24 and np.abs(each - shift).max() < 0.25:
+            yield Shift(profiled[-1] * shift**2, shift, scope, table.everything)
 
 
 def _phases(cube: Cube, column: str, scope: Scope) -> tuple[np.ndarray, ...]:

@@ -68,7 +68,14 @@ class Evaluator:
                     probes.setdefault(probe.where, {})[assertion.urn] = probe
             except NotEvaluable as error:
                 yield self._result(assertion, "unknown", str(error))
-            except (KeyError, TypeError, ValueError, AttributeError, sqlglot.errors.SqlglotError):
+            except (
+                KeyError,
+                TypeError,
+                ValueError,
+                AttributeError,
+                ArithmeticError,
+                sqlglot.errors.SqlglotError,
+            ):
                 yield self._result(assertion, "unknown", "Its definition is incomplete or malformed.")
         for alike in probes.values():
             for urn, status, words in self._ask(alike):

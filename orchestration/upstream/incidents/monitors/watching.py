@@ -12,7 +12,6 @@ from upstream.incidents.monitors.checks import Check, check
 from upstream.incidents.monitors.judging import judge, settled_day
 from upstream.incidents.monitors.readings import Reading, Readings
 from upstream.incidents.planning import Planner, is_source
-from upstream.incidents.privacy import Privacy
 from upstream.incidents.profiles import Measured, subject_of
 from upstream.incidents.survey import Subject, survey
 from upstream.ports.dbt import Node
@@ -20,6 +19,7 @@ from upstream.ports.warehouse import QueryFailed
 from upstream.progress import Progress
 from upstream.spec.monitors import Monitors
 from upstream.sql.lineage import Lineage, Schemas
+from upstream.sql.privacy import Privacy
 
 REPLAN_AFTER = timedelta(days=30)
 HOLD = timedelta(days=3)

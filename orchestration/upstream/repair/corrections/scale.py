@@ -47,7 +47,8 @@ def _at_its_ratio(suspect: Suspect) -> Iterator[Correction]:
         distance = f"(ln(abs(nullif({value}, 0))) - {healthy.log_mean!r})"
         shift, variance = math.log(factor), max(healthy.log_spread, 0.05) ** 2
         odds = f"({distance} - {shift / 2!r}) * {shift / variance!r}"
-        odds = f"if({value} <> 0, least(greatest({odds}, -{MOST_ODDS}), {MOST_ODDS}), 0)"
+        odds = f"least(greatest({odds}, -{MOST_ODDS}), {MOST_ODDS}) + {_odds_by_roundness(value, factor, healthy)}"
+        odds = f"if({value} <> 0, {odds}, 0)"
         extents = [each.sharpened(odds) for each in (found, replace(found, cohort=None))]
     else:
         extents = found.widenings()
@@ -59,6 +60,20 @@ def _at_its_ratio(suspect: Suspect) -> Iterator[Correction]:
             yield _converted(suspect, extent.condition(), str(extent), healthy, doubt)
     if healthy := _healthy(suspect, replace(found, cohort=None)):
         yield _by_size(suspect, replace(found, cohort=None), healthy)
+
+
+def _odds_by_roundness(value: str, factor: float, healthy: Sizes) -> str:
+    """A healthy value lies on the column's grid, and a converted one on that grid times the factor."""
+    if healthy.decimals is None or factor < 1:
+        return "0"
+    step, size = 10.0**-healthy.decimals, f"cast({value} as double)"
+
+    def is_on(spacing: float, slack: float) -> str:
+        return f"abs({size} - round({size} / {spacing!r}) * {spacing!r}) <= {slack!r} + 2e-6 * abs({size})"
+
+    fits, chance = is_on(step * factor, min(step, 1) / 2), min(step, 1) / (step * factor)
+    odds = f"if({is_on(step, 0)}, {-math.log(max(chance, 1 / factor))!r}, {MOST_ODDS})"
+    return f"if({fits}, {odds}, -{MOST_ODDS})"
 
 
 def _healthy(suspect: Suspect, extent: Extent) -> Sizes | None:
@@ -74,7 +89,7 @@ def _healthy(suspect: Suspect, extent: Extent) -> Sizes | None:
 def _sizes(suspect: Suspect, value: str, rows: str) -> Sizes | None:
     rounds = " ".join(
         f"when bool_and(abs(x - round(x, {places})) <= 1e-11 * x) then {places}"
-        for places in range(MAX_DECIMALS + 4)
+        for places in range(-3, MAX_DECIMALS + 4)
     )
     sizes = Sizes(
         *suspect.row(f"""
@@ -106,7 +121,8 @@ def _converted(
     if factor < 1 and not suspect.type_of(column).startswith("double"):
         back = f"cast({value} as double) * {ratio}"
     model = healthy or _sizes(suspect, back, rows)
-    places = model.decimals if model and (model.decimals or 0) <= MAX_DECIMALS else None
+    decimals = model.decimals if model else None
+    places = max(decimals, 0) if decimals is not None and decimals <= MAX_DECIMALS else None
     if healthy is None:
         doubt = doubt or "no healthy rows are left to compare with"
     else:
@@ -136,6 +152,7 @@ def _misfit(suspect: Suspect, rows: str, back: str, healthy: Sizes) -> str | Non
     if (faulty := _sizes(suspect, value, rows)) is None:
         return "no row is left to convert"
     step, usual_step = (0 if each.decimals is None else 10.0**-each.decimals for each in (faulty, healthy))
+    step = min(step, 1)
     if faulty.rows > 3 and step / factor > 1.5 * max(usual_step, 1e-9 * healthy.least):
         return "the change of unit rounded digits away"
     error = healthy.log_spread * math.sqrt(1 / faulty.rows + 1 / healthy.rows)

@@ -15,6 +15,7 @@ _NUMBER_FORMATS = {
         "replace(regexp_replace({}, '[^0-9,.-]|\\.([0-9]*,)', '\\1', 'g'), ',', '.')",
     ),
 }
+_AFFIXES = {"prefix": r"^[A-Za-z].*[-_:/]", "suffix": r"\b[-_:/][A-Za-z0-9]+$"}
 _DECIMAL_COMMA = r",[0-9][0-9]?([^0-9]|$)"
 
 
@@ -76,6 +77,23 @@ def unreadable(suspect: Suspect) -> Iterator[Correction]:
 def _as_numbers(suspect: Suspect, old_type: str) -> Iterator[tuple[str, str]]:
     for how, value in _number_formats(suspect):
         yield how, f"try_cast({value} as {old_type})"
+    if "int" in old_type:
+        yield from _without_an_affix(suspect, old_type)
+
+
+def _without_an_affix(suspect: Suspect, old_type: str) -> Iterator[tuple[str, str]]:
+    """Ids that all gained the same start or end, which may have digits of its own."""
+    column = name(suspect.column)
+    for side, pattern in _AFFIXES.items():
+        affixes = suspect.rows(
+            f"select distinct regexp_extract({column}, {text(pattern)}) from {suspect.table} "
+            f"where try_cast({column} as {old_type}) is null and {column} is not null limit 2"
+        )
+        if len(affixes) == 1 and affixes[0][0]:
+            yield (
+                f" without its {side}",
+                f"try_cast(regexp_replace({column}, {text(pattern)}, '') as {old_type})",
+            )
 
 
 def _number_formats(suspect: Suspect) -> Iterator[tuple[str, str]]:

@@ -39,7 +39,10 @@ def categories(suspect: Suspect) -> Iterator[Correction]:
     )
     swaps = listing([f"{new!r} as {old!r}" for new, old in mapping.items()])
     value = f"case {suspect.as_text(column)}{cases}\n    else {name(column)}\nend"
-    yield Correction(f"Read {column} {swaps}", column, value)
+    doubt = (
+        None if suspect.fault.details.mapping_is_clear else "the rows may have come from another old value"
+    )
+    yield Correction(f"Read {column} {swaps}", column, value, doubt=doubt)
 
 
 def times(suspect: Suspect) -> Iterator[Correction]:

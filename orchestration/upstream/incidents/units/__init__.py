@@ -1,0 +1,1 @@
+"""What tells a change of unit from a change of price."""

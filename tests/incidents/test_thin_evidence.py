@@ -1,0 +1,109 @@
+"""Faults in a few rows, and figures whose baseline says little. Each has a healthy twin that gets no cause."""
+
+import pytest
+
+from tests.incidents.clinic import LATE, LATE_VISIT, ONSET
+from tests.incidents.test_shapes import THINNED, blamed
+
+LAST_VISIT = "visit_id = (select max(visit_id) from visits where status = 'done')"
+
+
+@pytest.fixture
+def sparse(clinic):
+    """About two visits a day, with fees in whole tens."""
+    clinic.run(f"{THINNED}; update charges set fee = round(fee, -1)")
+    clinic.sync_before_the_onset()
+    return clinic
+
+
+@pytest.mark.parametrize(
+    ("fee", "factor"), [("round(fee * 2.20462, 2)", 2.20462), ("fee * 60", 60), ("round(fee * 2.3, 2)", None)]
+)
+def test_a_few_values_prove_a_known_ratio_by_their_digits(sparse, fee, factor):
+    sparse.run(f"update charges set fee = {fee} where {LATE_VISIT}")
+    cause = sparse.ask().cause
+    assert (cause and cause.details.factor) == factor
+
+
+@pytest.mark.parametrize(("with_its_charge", "place"), [(False, "visits"), (True, None)])
+def test_one_lost_visit_is_proven_by_the_charge_that_it_leaves(sparse, with_its_charge, place):
+    sparse.run(
+        f"delete from charges where {LAST_VISIT} and {with_its_charge}; delete from visits where {LAST_VISIT}"
+    )
+    assert blamed(sparse.ask()) == place
+
+
+def test_a_visit_is_not_called_lost_when_its_charge_has_a_wrong_key(sparse):
+    sparse.run(f"update charges set visit_id = visit_id + 900000 where {LATE_VISIT}")
+    assert blamed(sparse.ask()) != "visits"
+
+
+@pytest.mark.parametrize(("fee", "place"), [("-fee", "charges.fee"), ("fee * 0.7", None)])
+def test_a_fault_is_found_in_a_total_that_new_rows_have_pushed_the_other_way(clinic, fee, place):
+    clinic.models["daily_takings"] = (
+        "table",
+        "select sum(billed) * count(*) * count(*) as takings from {billed}",
+    )
+    clinic.sync_before_the_onset()
+    clinic.run(f"update charges set fee = {fee} where payer = 'acme' and {LATE_VISIT}")
+    assert blamed(clinic.ask()) == place
+
+
+@pytest.mark.parametrize(("rooms_change_too", "place"), [(False, "charges.fee"), (True, None)])
+def test_what_no_estimate_explains_is_proven_if_nothing_else_changed(clinic, rooms_change_too, place):
+    clinic.models["daily_takings"] = "table", "select max(billed) as takings from {billed}"
+    clinic.build()
+    clinic.sync()
+    clinic.run(
+        f"update charges set fee = null where fee > 150; update rooms set surcharge = 1 where {rooms_change_too}"
+    )
+    assert blamed(clinic.ask()) == place
+
+
+def test_rows_that_are_gone_from_all_over_the_past_are_missing(clinic):
+    clinic.models["daily_takings"] = (
+        "table",
+        "select seen_at::date as day, count(*) as takings from {visits} group by 1",
+    )
+    clinic.sync_before_the_onset()
+    clinic.run("delete from visits where visit_id % 3 = 0")
+    report = clinic.ask()
+    assert (blamed(report), report.cause.kind) == ("visits", "missing_rows")
+
+
+def test_weeks_of_rows_again_under_new_ids_are_no_peak(clinic):
+    clinic.models["daily_takings"] = (
+        "table",
+        "select seen_at::date as day, count(*) as takings from {visits} group by 1",
+    )
+    clinic.run(
+        f"insert into visits select * replace (visit_id + 900000 as visit_id) from visits where seen_at > date '{ONSET}' - 9"
+    )
+    assert blamed(clinic.ask()) == "visits"
+
+
+def test_a_history_reloaded_in_another_zone_is_found_though_its_hours_have_no_rhythm(clinic):
+    clinic.run("update visits set seen_at = seen_at::date + to_minutes((luck(visit_id, 'm') * 1440)::int)")
+    clinic.models["daily_takings"] = (
+        "table",
+        "select count(*) filter (seen_at < '2021-02-03') as takings from {visits}",
+    )
+    clinic.sync_before_the_onset()
+    clinic.run("update visits set seen_at = seen_at + interval 8 hour")
+    report = clinic.ask()
+    assert (blamed(report), report.cause.details.hours) == ("visits.seen_at", 8)
+
+
+def test_a_second_rate_for_one_day_fans_out(clinic):
+    clinic.db.execute("create table rates as select distinct seen_at::date as day, 1.1 as rate from visits")
+    clinic.sources.append("rates")
+    clinic.edit("daily_takings", "{billed}", "{billed} join {rates} using (day)")
+    clinic.sync()
+    clinic.run(f"insert into rates values ('{ONSET}', 1.2)")
+    assert blamed(clinic.ask()) == "rates"
+
+
+def test_a_key_that_is_null_in_every_row_is_blamed_though_no_healthy_row_is_left(clinic):
+    clinic.sync_before_the_onset()
+    clinic.run(f"update charges set visit_id = null; delete from visits where {LATE} and visit_id % 9 = 0")
+    assert blamed(clinic.ask("wing_takings")) == "charges.visit_id"
