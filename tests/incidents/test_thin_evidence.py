@@ -76,9 +76,8 @@ def test_weeks_of_rows_again_under_new_ids_are_no_peak(clinic):
         "table",
         "select seen_at::date as day, count(*) as takings from {visits} group by 1",
     )
-    clinic.run(
-        f"insert into visits select * replace (visit_id + 900000 as visit_id) from visits where seen_at > date '{ONSET}' - 9"
-    )
+    weeks = f"from visits where seen_at > date '{ONSET}' - 9"
+    clinic.run(f"insert into visits select * replace (visit_id + 900000 as visit_id) {weeks}")
     assert blamed(clinic.ask()) == "visits"
 
 

@@ -31,7 +31,8 @@ EXACT = {
     "keys without a dash": f"update visits set room_code = replace(room_code, '-', '') where {LATE}",
     "parent's keys with a prefix": "update rooms set room_code = 'ROOM_00' || room_code[3:] where wing = 'east'",
     "category": f"update visits set status = 'finished' where status = 'done' and {LATE}",
-    "category in some rows": f"update visits set status = 'done_v2' where status = 'done' and visit_id % 9 = 0 and {LATE}",
+    "category in some rows": "update visits set status = 'done_v2' "
+    f"where status = 'done' and visit_id % 9 = 0 and {LATE}",
     "category that looks like Jinja": f"update visits set status = '{{{{ done }}}}' where status = 'done' and {LATE}",
 }
 GUESSES = {

@@ -23,7 +23,7 @@ from upstream.repair.ground import Ground, Version, below, is_stored
 from upstream.repair.guards import Guard, find_guard
 from upstream.repair.record import Check, CheckName, GuardRuns, Proof, check
 from upstream.repair.repeatable import added_unrepeatable
-from upstream.repair.symptom import Gauge, is_restored
+from upstream.repair.symptom import Gauge
 from upstream.repair.writing import comment, templated
 from upstream.sql.parsing import UnreadableSql, dialect_of, parse_query
 from upstream.sql.privacy import Privacy
@@ -211,7 +211,7 @@ class Trial:
         if not self.proof.periods:
             detail = f"The report has no period in which {label} left its baseline."
             return Check(name="symptom_restored", status="not_applicable", detail=detail)
-        restored, words = is_restored(self.proof.periods)
+        restored, words = self.gauge.judge(self.proof.periods)
         return Check(
             name="symptom_restored", status="passed" if restored else "failed", detail=f"{label} {words}."
         )

@@ -22,6 +22,7 @@ from upstream.repair.record import Period
 from upstream.sql.privacy import Privacy
 from upstream.text import count, percent
 
+BASELINE = "its baseline"
 MARGIN = 0.3
 """Of the move that the investigation's counterfactual made, which may have been an estimate."""
 
@@ -31,6 +32,11 @@ class Gauge(BaseModel):
 
     sql: str
     deviating: list[Point]
+    band: str = BASELINE
+    """What their lows and highs stand for."""
+
+    def judge(self, periods: list[Period]) -> tuple[bool, str]:
+        return is_restored(periods, self.band)
 
     def read(self, warehouse: Warehouse) -> list[Period]:
         values: dict[date | None, float] = {
@@ -45,7 +51,7 @@ class Gauge(BaseModel):
 
 def gauge_of(symptom: Symptom, suspect: Suspect, profiles: Profiles, privacy: Privacy) -> Gauge:
     node = suspect.lineage.graph.nodes[symptom.node or ""]
-    table, deviating = table_name(node.relation), _targets(symptom.series)
+    table, (deviating, band) = table_name(node.relation), _targets(symptom.series)
     if not deviating:
         return Gauge(sql=f"select null, count(*) from {table}", deviating=[])
     key, forensics = node.unique_id, Forensics(suspect.warehouse)
@@ -62,10 +68,10 @@ def gauge_of(symptom: Symptom, suspect: Suspect, profiles: Profiles, privacy: Pr
         else f"{cohort_value(scope.column)} is not distinct from {literal(scope.value)}"
     )
     sql = f"select {DAY}, {term} from ({with_day(table, layout)}) where {rows} group by 1"
-    return Gauge(sql=forensics.emit(sql), deviating=deviating)
+    return Gauge(sql=forensics.emit(sql), deviating=deviating, band=band)
 
 
-def _targets(series: list[Point]) -> list[Point]:
+def _targets(series: list[Point]) -> tuple[list[Point], str]:
     """The periods that a repair must bring back, each with the band that it must reach."""
     deviating = [point for point in series if point.deviates]
     foreseen = [
@@ -74,11 +80,12 @@ def _targets(series: list[Point]) -> list[Point]:
         if p.neutralized is not None and p.low is not None and p.high is not None
     ]
     if not foreseen or is_restored(foreseen)[0]:
-        return deviating
+        return deviating, BASELINE
     # The figure would be off its baseline without the fault too, as a total that has grown is.
-    return [
+    moved = [
         _around(p, p.neutralized) for p in series if p.neutralized is not None and p.neutralized != p.actual
     ]
+    return moved, "the range that the investigation foresaw without the fault"
 
 
 def _around(point: Point, target: float) -> Point:
@@ -110,12 +117,12 @@ def _scopes(label: str, layout: Layout) -> Iterator[Scope]:
             yield Scope(column, literal_eval(label.removeprefix(f"{column} = ")))
 
 
-def is_restored(periods: list[Period]) -> tuple[bool, str]:
+def is_restored(periods: list[Period], band: str = BASELINE) -> tuple[bool, str]:
     """A noisy figure leaves its band now and then, so what counts is how much of the excess has gone."""
     before = sum(_excess(period.before, period) for period in periods)
     after = sum(_excess(period.after, period) for period in periods)
     within = sum(not _excess(period.after, period) for period in periods)
-    words = f"is within its baseline in {within:,} of the {count(len(periods), 'period')} that deviated"
+    words = f"is within {band} in {within:,} of the {count(len(periods), 'period')} that deviated"
     if not after:
         return True, words
     gone = max(1 - after / before, 0) if before else 0

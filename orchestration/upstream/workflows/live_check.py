@@ -5,7 +5,6 @@ from upstream.incidents.monitors.alerts import Alerts
 from upstream.ports.warehouse import QueryFailed
 from upstream.repair.closing import LiveCheck
 from upstream.repair.diffs import content
-from upstream.repair.symptom import is_restored
 from upstream.serial import Json, digest
 from upstream.text import markdown
 from upstream.workspace import Workspace
@@ -28,7 +27,7 @@ def live_data_verifies(workspace: Workspace, arguments: Json) -> Json | None:
             return None
     except QueryFailed:
         return None
-    restored, words = is_restored(periods)
+    restored, words = check.gauge.judge(periods)
     if not restored or not (periods or _was_rebuilt(workspace, check)):
         return None
     result = f"{markdown(check.symptom)} {words if periods else 'is built again'}"
