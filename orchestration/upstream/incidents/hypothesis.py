@@ -116,7 +116,7 @@ def replaying(
         before = Span(max(span.first - weeks, 0), span.first - 1)
         while before.first > 1 and before.sum(healthy) < max(lost, 20):
             before = Span(max(before.first - weeks, 0), before.last)
-        sample = before if span.first and before.sum(healthy) else table.everything
+        sample = before if span.first and before.sum(healthy) >= min(lost, 10) else table.everything
         if rows := sample.sum(healthy):
             where = table.within(sample, cohort)
             blanked = {column: f"CASE WHEN NOT {where} THEN {quoted(column)} END"} if column else None

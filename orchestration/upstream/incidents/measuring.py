@@ -104,7 +104,7 @@ def _terms(layout: Layout, in_depth: bool) -> dict[str, str]:
         elif role == "time" and in_depth:
             stats |= _times(value, has_hours=layout.types[column].lower() != "date")
         if role != "measure" and in_depth:
-            stats["hash"] = f"HASH(CAST({quoted(column)} AS TEXT)) % 1021"
+            stats["hash"] = f"HASH(CAST({quoted(column)} AS TEXT)) % 65521"
         terms |= {f"{stat}:{column}": term for stat, term in stats.items()}
     terms |= {copies_stat(key): _one_if(is_copy(key)) for key in layout.keys}
     return terms | {f"unmatched:{link.name}": _one_if(is_unmatched(link)) for link in layout.links}
