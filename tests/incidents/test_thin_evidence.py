@@ -49,15 +49,17 @@ def test_a_fault_is_found_in_a_total_that_new_rows_have_pushed_the_other_way(cli
     assert blamed(clinic.ask()) == place
 
 
-@pytest.mark.parametrize(("rooms_change_too", "place"), [(False, "charges.fee"), (True, None)])
-def test_what_no_estimate_explains_is_proven_if_nothing_else_changed(clinic, rooms_change_too, place):
+@pytest.mark.parametrize("fees_change_too", [False, True])
+def test_what_no_estimate_explains_is_proven_if_nothing_else_changed(clinic, fees_change_too):
     clinic.models["daily_takings"] = "table", "select max(billed) as takings from {billed}"
     clinic.build()
     clinic.sync()
-    clinic.run(
-        f"update charges set fee = null where fee > 150; update rooms set surcharge = 1 where {rooms_change_too}"
-    )
-    assert blamed(clinic.ask()) == place
+    dearest = "visit_id in (select visit_id from charges where fee > 150)"
+    clinic.run(f"update visits set room_code = null where {dearest}")
+    clinic.run(f"update charges set fee = fee * 0.9 where {fees_change_too}")
+    [finding] = clinic.ask().hypotheses
+    assert finding.label == "visits.room_code"
+    assert (finding.reason == "is all that differs from the profile") != fees_change_too
 
 
 def test_rows_that_are_gone_from_all_over_the_past_are_missing(clinic):

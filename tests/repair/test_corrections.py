@@ -30,6 +30,8 @@ EXACT = {
     "lower-case keys": f"update visits set room_code = lower(room_code) where route = 'booked' and {LATE}",
     "keys without a dash": f"update visits set room_code = replace(room_code, '-', '') where {LATE}",
     "parent's keys with a prefix": "update rooms set room_code = 'ROOM_00' || room_code[3:] where wing = 'east'",
+    "one key with a prefix that holds another key's number": "update visits set room_code = 'v2:' || room_code "
+    f"where room_code = 'R-5' and {LATE}",
     "category": f"update visits set status = 'finished' where status = 'done' and {LATE}",
     "category in some rows": "update visits set status = 'done_v2' "
     f"where status = 'done' and visit_id % 9 = 0 and {LATE}",

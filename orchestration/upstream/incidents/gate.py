@@ -22,6 +22,7 @@ MIN_REACH = 0.3
 MIN_HEFT = 0.15
 TIE = 0.1
 WEIGHTS = {"lineage": 0.2, "timing": 0.15, "share explained": 0.3, "corroboration": 0.2, "rivals": 0.15}
+_LOSSES = ("missing_rows", "stale_feed", "null_surge")
 
 Status = Literal["proven", "eliminated", "untested", "unproven"]
 Judged = tuple[Trial, Status, str]
@@ -47,10 +48,9 @@ def signal(name: str, value: float, reason: str) -> Signal:
 def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Ruling:
     """`symptom` is None where the model cannot be built."""
     cited = [trial for trial in trials if trial.hypothesis.evidence]
-    judged = [(trial, *_status(trial, symptom, scene)) for trial in cited]
-    if symptom and all(status != "proven" for _, status, _ in judged):
-        judged = list(_by_elimination(judged, symptom, scene))
-    judged = list(_distinct(sorted(judged, key=_rank)))
+    changed = _only_change(cited, scene)
+    judged = sorted(((trial, *_status(trial, symptom, scene, changed)) for trial in cited), key=_rank)
+    judged = list(_distinct(judged))
     proven = [trial for trial, status, _ in judged if status == "proven"]
     rivals = [trial for trial in proven[1:] if _ties(proven[0], trial)]
     findings = []
@@ -65,31 +65,23 @@ def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Rulin
     return Ruling(findings, proven[0], _signals(proven[0], findings[1:], scene))
 
 
-def _by_elimination(judged: Sequence[Judged], symptom: Series, scene: Scene) -> Iterator[Judged]:
-    """Lost values cannot be put back, and a ratio or a rank defeats any estimate of what they cost.
-
-    But where only one table differs from the profile, the profile itself is the counterfactual.
-    """
+def _only_change(trials: Sequence[Trial], scene: Scene) -> str | None:
+    """The one node that differs from the profile, apart from those whose change was shown to do nothing."""
     changed = {key for key, table in scene.tables.items() if table.columns and not table.is_as_profiled}
     changed |= {edit.node.unique_id for edit in scene.edits}
-    changed -= {
-        t.hypothesis.fault.node for t, _, _ in judged if _is_exact(t) and not t.obstacle and not t.effect
-    }
-    is_exact = scene.is_complete and symptom.size >= CLEAR_EFFECT and symptom.vouched[symptom.window].all()
-    for trial, status, reason in judged:
-        hypothesis = trial.hypothesis
-        is_loss = hypothesis.invariant and not hypothesis.doubt and not _is_exact(trial)
-        if (
-            is_exact
-            and is_loss
-            and changed == {hypothesis.fault.node}
-            and _distance(trial, scene) is not None
-        ):
-            status, reason = (
-                "proven",
-                "breaks a rule, in the only table upstream that differs from the profile",
-            )
-        yield trial, status, reason
+    changed -= {t.hypothesis.fault.node for t in trials if _is_exact(t) and not t.obstacle and not t.effect}
+    return changed.pop() if len(changed) == 1 and scene.is_complete else None
+
+
+def _is_all_that_changed(trial: Trial, symptom: Series, scene: Scene) -> bool:
+    """Lost rows and keys cannot be put back, and a ratio or a rank defeats any estimate of what they cost.
+
+    But where nothing else differs from the profile, the profile itself is the counterfactual.
+    """
+    hypothesis, table = trial.hypothesis, scene.tables.get(trial.hypothesis.fault.node or "")
+    is_loss = hypothesis.invariant and not hypothesis.doubt and hypothesis.fault.kind in _LOSSES
+    is_exact = symptom.size >= CLEAR_EFFECT and bool(symptom.vouched[symptom.window].all())
+    return is_loss and is_exact and table is not None and table.only_lost(hypothesis.fault.column)
 
 
 def _distinct(judged: Sequence[Judged]) -> Iterator[Judged]:
@@ -102,7 +94,9 @@ def _distinct(judged: Sequence[Judged]) -> Iterator[Judged]:
         seen |= {reading, *([(fault.label, status)] if status == "proven" else [])}
 
 
-def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status, str]:
+def _status(
+    trial: Trial, symptom: Series | None, scene: Scene, only_change: str | None
+) -> tuple[Status, str]:
     if trial.obstacle:
         return "untested", trial.obstacle
     if symptom is None:
@@ -113,6 +107,10 @@ def _status(trial: Trial, symptom: Series | None, scene: Scene) -> tuple[Status,
         )
     moves = f"moves the figure by {percent(trial.effect)}"
     explains = f"explains {percent(trial.share)} of the deviation"
+    if trial.hypothesis.fault.node == only_change and _is_all_that_changed(trial, symptom, scene):
+        return "proven", explains if (
+            trial.share or 0
+        ) >= MIN_SHARE else "is all that differs from the profile"
     if trial.effect < MIN_EFFECT / (2 if (trial.share or 0) >= MIN_SHARE else 1):
         return "eliminated", moves if trial.share is None else f"{explains}, and {moves}"
     if _distance(trial, scene) is None:
@@ -199,7 +197,7 @@ def _signals(winner: Trial, others: Sequence[Finding], scene: Scene) -> list[Sig
         share = signal(
             "share explained",
             0.65,
-            f"the baseline is too loose to say; it moves the figure by {percent(winner.effect)}",
+            f"its share cannot be measured; it moves the figure by about {percent(winner.effect)}",
         )
     return [
         signal("lineage", 1, f"column lineage reaches the figure through {count(hops, 'model')}"),

@@ -17,7 +17,6 @@ from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import QueryFailed
 
 MAX_PEERS = 40
-MANY_ROWS = 5
 MAX_UNPROFILED_LAG = 45
 """With no profile, a table that ends longer than this before another is taken to cover another time."""
 
@@ -59,8 +58,7 @@ def overdue(
             dues = [by_profile, *([] if table.then else dues)]
         dues.append(_due_by_orphans(forensics, table, tables))
         deleted = table.then is not None and table.then.total("rows") > table.now.total("rows")
-        is_plain = key in ends and ((deleted and ends[key] > last) or _always_has_rows(table.now, last + 1))
-        if max(dues) - last >= (1 if is_plain else _longest_pause(table.now)):
+        if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
             found[key] = max(dues)
     return found
 
@@ -79,11 +77,6 @@ def _lost_dates(table: Table) -> bool:
 def _longest_pause(cube: Cube) -> int:
     pause = int(np.diff(cube.real_days[-60:]).max())
     return pause if pause == 1 else 2 * pause
-
-
-def _always_has_rows(cube: Cube, day: int) -> bool:
-    """On that day of the week, so that a feed which rests at weekends is missed on a Tuesday."""
-    return all(cube.get("rows")[cube.days == day - 7 * weeks].sum() >= MANY_ROWS for weeks in range(1, 7))
 
 
 def _advances_elsewhere(

@@ -1,6 +1,6 @@
 """A source under suspicion: its cube now, its cube in the reference profile, and SQL over its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -126,10 +126,30 @@ class Table:
     @cached_property
     def is_as_profiled(self) -> bool:
         """In its rows, and in the columns that bear on the symptom."""
+        return self.then is not None and bool(self._agrees(self.watched()).all())
+
+    def only_lost(self, column: str | None) -> bool:
+        """Whether losing rows, or the values of a label, is all that has happened since the profile."""
         if (then := self.then) is None:
             return False
-        stats = [f"{stat}:{column}" for column in self.watched() for stat in ("filled", "sum", "hash")]
-        return all(np.allclose(self.now.get(stat), then.get(stat), rtol=1e-9) for stat in ("rows", *stats))
+        if column is None:
+            rows, old = self.now.get("rows"), then.get("rows")
+            intact = (rows == old) & (old > 0)
+            is_checked = intact.any() or not self.watched("measure")
+            return bool((rows <= old).all() and is_checked and self._agrees(self.watched())[intact].all())
+        # Totals, since a lost key may have been what dated the row.
+        others = self._stats([other for other in self.watched() if other != column])
+        is_same = all(np.isclose(self.now.total(stat), then.total(stat), rtol=1e-9) for stat in others)
+        return is_same and self.layout.roles.get(column) == "label"
+
+    def _agrees(self, columns: Sequence[str]) -> Mask:
+        assert self.then
+        pairs = ((self.now.get(stat), self.then.get(stat)) for stat in self._stats(columns))
+        return np.asarray(np.all([np.isclose(new, old, rtol=1e-9) for new, old in pairs], axis=0))
+
+    @staticmethod
+    def _stats(columns: Sequence[str]) -> list[str]:
+        return ["rows", *(f"{stat}:{column}" for column in columns for stat in ("filled", "sum", "hash"))]
 
     def since(self, span: Span) -> date | None:
         days = self.days[span.first : span.last + 1]

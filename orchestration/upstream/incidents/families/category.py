@@ -58,11 +58,10 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
     mapping = {scope: donor.scope for scope, donor in donors.items()}
     rewritten = bool(table.changed(column).any())
     replaced, fed_by_the_old = _losses(table, old, set(mapping.values()), span, gained, rewritten)
+    # Any other name may be a new thing, so the old ones must have lost rows to it.
     respelt = all(_plain(scope) == _plain(donor) for scope, donor in mapping.items())
-    is_listed = all(donor.is_clear and _is_named(scene, donor.scope) for donor in donors.values())
-    is_derived = is_listed and all(_extends(*pair) for pair in mapping.items())
     # Without a profile, the newest rows may only be young: pending, where older ones are complete.
-    if not respelt and not (is_derived and then) and not (fed_by_the_old and (then or replaced)):
+    if not respelt and not (fed_by_the_old and (then or replaced)):
         return None
     names = {str(scope.value): str(donor.value) for scope, donor in mapping.items()}
     swaps = listing([f"{new_name!r} for {old_name!r}" for new_name, old_name in names.items()], 3)
@@ -78,11 +77,9 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
         mapping_is_clear=is_clear,
         rows=round(gained),
     )
-    invariant = respelt or rewritten or (then is not None and (replaced or is_listed))
+    invariant = respelt or rewritten or (replaced and then is not None)
     invariant = invariant or scene.fails(table, column, "accepted_values")
-    remedy = replacing(
-        table, _relabelled(table, column, names), estimated=not (respelt or replaced or is_derived)
-    )
+    remedy = replacing(table, _relabelled(table, column, names), estimated=not (respelt or replaced))
     return Hypothesis(fault, remedy, invariant, [table.evidence])
 
 
@@ -131,13 +128,9 @@ def _is_new(scene: Scene, table: Table, scope: Scope) -> bool:
 def _is_known_to_the_project(scene: Scene, scope: Scope) -> bool:
     graph = scene.lineage.graph
     accepted = (test.arguments.get("values") or () for test in graph.tests.values())
-    return any(str(scope.value) in map(str, values) for values in accepted) or _is_named(scene, scope)
-
-
-def _is_named(scene: Scene, scope: Scope) -> bool:
-    """In the SQL of a model on the way to the figure."""
-    nodes = scene.lineage.graph.nodes
-    return any(literal(scope.value) in (nodes[node].compiled_sql or "") for node, _ in scene.columns)
+    return any(str(scope.value) in map(str, values) for values in accepted) or any(
+        literal(scope.value) in (graph.nodes[node].compiled_sql or "") for node, _ in scene.columns
+    )
 
 
 def _lost(table: Table, scope: Scope, span: Span) -> float:
@@ -167,9 +160,10 @@ def _donor(table: Table, new: Scope, old: list[Scope], span: Span) -> Donor:
 
 
 def _extends(new: Scope, old: Scope) -> bool:
-    """As `captured_v2` does `captured`."""
+    """As `captured_online` does `captured`."""
     return bool(re.search(rf"(?i)(?<![^\W_]){re.escape(str(old.value))}(?![^\W_])", str(new.value)))
 
 
 def _plain(scope: Scope) -> str:
-    return re.sub(r"[\W_]", "", str(scope.value).casefold())
+    """Without case, punctuation or a mark of its version."""
+    return re.sub(r"[\W_]v\d+$|[\W_]", "", str(scope.value).casefold())

@@ -1,5 +1,6 @@
 """Rows were loaded twice, or a lookup's key stopped being unique and its join fans out."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +15,7 @@ from upstream.text import listing, percent
 CHANCE_TWINS = 0.03
 """Rows that are alike in all but their id may be this common by chance."""
 LONGEST_PEAK = 7
-"""In periods. A rush may bring many alike rows for some days, but does not repeat weeks of them."""
+"""In periods."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -83,10 +84,21 @@ def _doubt(table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
     """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
     clock = table.layout.clock
     has_new_ids = table.layout.primary and not _is_identity(table, key)
-    is_brief = not clock or surge.span.last - surge.span.first < LONGEST_PEAK
-    if has_new_ids and is_brief and not (clock and clock.via) and _have_children(table, surge) is None:
+    is_settled = (clock and clock.via) or _cannot_be_a_rush(table, surge)
+    if has_new_ids and not is_settled and _have_children(table, surge) is None:
         return "each row has an id of its own, and no other table shows whether they are real"
     return None
+
+
+def _cannot_be_a_rush(table: Table, surge: Surge) -> bool:
+    """New business adds no twins to weeks that were profiled, nor goes on matching to the second."""
+    if (clock := table.layout.clock) is None:
+        return False
+    if table.then and table.fresh_from - surge.span.first > LONGEST_PEAK:
+        return True
+    filled, x, y = (table.now.total(f"{stat}:{clock.column}") for stat in ("filled", "cos", "sin"))
+    has_hours = table.now.has(f"sin:{clock.column}") and math.hypot(x, y) < 0.99 * filled
+    return has_hours and surge.span.last - surge.span.first >= LONGEST_PEAK
 
 
 def _with_no_past(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:

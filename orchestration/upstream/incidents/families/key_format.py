@@ -26,6 +26,10 @@ class Recovery(NamedTuple):
     normalizer: str
     rows: float
     """The child's orphans that find a parent under it."""
+    parents: float
+    """How many different ones they find. The 2 of a prefix `v2:` leads all keys to the same."""
+    length: float
+    """Of the form that both spellings share, on average."""
     child_familiar: float
     """The share of their keys that are shaped like the keys that still match."""
     parent_familiar: float
@@ -49,7 +53,7 @@ def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator
     except QueryFailed:
         return
     recoveries = {row[0]: Recovery(row[0], *(float(value or 0) for value in row[1:])) for row in rows.rows}
-    best = max((recoveries[name] for name in NORMALIZERS), key=lambda recovery: recovery.rows)
+    best = max((recoveries[name] for name in NORMALIZERS), key=lambda each: (each.parents, each.length))
     scene.forensics.casebook.conclude(
         evidence, f"{best.rows:,.0f} of {child.now.total(stat):,.0f} match again"
     )
@@ -123,8 +127,8 @@ def _probe(child: Table, link: Link) -> str:
         for key in ("k", "upstream_key")
     )
     trials = (
-        f"SELECT {literal(name)}, SUM(n), {familiar} FROM child_keys JOIN ({_spellings(link, name)}) AS p "
-        f"ON {form.format('k')} = upstream_form WHERE orphan"
+        f"SELECT {literal(name)}, SUM(n), COUNT(DISTINCT upstream_key), AVG(LENGTH(upstream_form)), {familiar} "
+        f"FROM child_keys JOIN ({_spellings(link, name)}) AS p ON {form.format('k')} = upstream_form WHERE orphan"
         for name, form in NORMALIZERS.items()
     )
     return f"WITH child_keys AS ({keys}), shapes AS ({shapes}) {' UNION ALL '.join(trials)}"

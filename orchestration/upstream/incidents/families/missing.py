@@ -39,8 +39,9 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
             gaps = [gap for gap in gaps if table.until(gap.span) or gap.scope != WHOLE]
         if gaps:
             yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
-        elif unique_id not in scene.overdue:
-            yield from [*_still_referred_to(scene, table)] or _thinned(table)
+        else:
+            referred_to = [] if unique_id in scene.overdue else [*_still_referred_to(scene, table)]
+            yield from referred_to or _thinned(table)
 
 
 def _deleted(table: Table) -> Iterator[Gap]:
@@ -70,13 +71,12 @@ def _thinned(table: Table) -> Iterator[Hypothesis]:
     rows, old = table.now.get("rows"), then.get("rows")
     known = (table.days <= then.last_day) | (old > 0)
     lost = float((old - rows)[known].sum())
-    long_ago = (table.days < then.last_day - RECENT_PERIODS) & (rows > 0)
-    reaches_back = not table.layout.clock or (old - rows)[long_ago].sum() >= MIN_DELETED
-    if reaches_back and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
-        span, signature = (
-            Span.around(rows < old),
-            f"has lost {lost:,.0f} of the {old.sum():,.0f} rows in its profile",
-        )
+    # A purge empties the oldest periods, and leaves at most one of them in part.
+    thinned = (table.days < then.last_day - RECENT_PERIODS) & (rows < old)
+    thinned[: int(np.argmax(rows > 0)) + 1] = False
+    if thinned.sum() >= 3 and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
+        span = Span.around(rows < old)
+        signature = f"has lost {lost:,.0f} of the {old.sum():,.0f} rows in its profile"
         fault = fault_in(table, "missing_rows", None, signature, span, rows=round(lost))
         yield Hypothesis(fault, replaying(table, span, WHOLE, lost), True, [table.evidence])
 

@@ -90,8 +90,10 @@ def _blanked(table: Table, column: str, surge: Surge, invariant: bool) -> Hypoth
 
 
 def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
-    where = f"{table.within(surge.span, surge.scope)} AND {table.layout.reading(column)} IS NULL"
+    within, value = table.within(surge.span, surge.scope), table.layout.reading(column)
+    where = f"{within} AND {value} IS NULL"
     if table.layout.roles[column] == "measure":
+        where = f"{within} AND NOT COALESCE(ISFINITE({value}), FALSE)"
         for scope in (surge.scope, WHOLE):
             for cube in filter(None, (table.then, table.now)):
                 if filled := cube.total(f"filled:{column}", scope):

@@ -48,12 +48,16 @@ def _hypothesis(scene: Scene, parent: Table, link: Link, child: Table, orphans: 
     )
     assert parent.then
     deleted = parent.now.get("rows") < parent.then.get("rows")
-    first = Span.around(deleted).first if deleted.any() else parent.fresh_from
-    back = parent.link_back(child, link)
-    fault = fault_in(parent, kind, None, signature, Span(first, len(parent.days) - 1), join=join_of(back))
+    span = Span.around(deleted) if deleted.any() else None
+    fault = fault_in(parent, kind, None, signature, span, join=join_of(parent.link_back(child, link)))
+    if span is None:
+        # Rows that never came have no date.
+        fault.since, fault.details.all_history = None, False
+    is_slight = span is None and orphans < child.now.get("rows")[1:-1][-28:].mean() / 2
+    doubt = "so few may only be late" if is_slight else None
     stand_ins = {parent.node.unique_id: _with_stand_ins(parent, link, child)}
     remedy = Remedy(stand_ins, estimated=True, is_profiled=bool(deleted.any()))
-    return Hypothesis(fault, remedy, True, [parent.evidence, child.evidence])
+    return Hypothesis(fault, remedy, True, [parent.evidence, child.evidence], doubt)
 
 
 def _with_stand_ins(parent: Table, link: Link, child: Table) -> str:

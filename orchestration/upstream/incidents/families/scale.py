@@ -10,7 +10,7 @@ from upstream.incidents.cube import WHOLE
 from upstream.incidents.forensics import literal
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
 from upstream.incidents.table import Table
-from upstream.incidents.units.lattice import by_its_trace
+from upstream.incidents.units.lattice import MIN_VALUES, by_its_trace
 from upstream.incidents.units.ratios import NAMED_RATIOS, OTHER_RATIOS, POWERS_OF_TEN, RATIOS_BY_NAME
 from upstream.incidents.units.shifts import Shift, shifts_of
 
@@ -45,7 +45,9 @@ def _factor(column: str, shift: Shift) -> float | None:
     # Small values have a long tail in logarithms, so a few of them are weaker evidence.
     sigmas = MIN_SIGMAS + (2 if shift.size < 0 and shift.after.rows < 10 else 0)
     is_mixed = shift.after.variance > 2 * shift.before.variance + shift.size**2 / 10
-    if abs(shift.size) < sigmas * shift.error or ((is_mixed or shift.after.rows < 2) and shift.exact is None):
+    if abs(shift.size) < sigmas * shift.error or (
+        (is_mixed or shift.after.rows < MIN_VALUES) and shift.exact is None
+    ):
         return None
     named = [
         ratio for words, ratios in RATIOS_BY_NAME.items() if re.search(words, column) for ratio in ratios

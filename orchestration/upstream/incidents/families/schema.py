@@ -103,13 +103,14 @@ def _typical(table: Table, column: str) -> float | str | None:
 
 def _retyped(scene: Scene, table: Table, column: str, old_type: str) -> Hypothesis:
     new_type, text = table.layout.types[column], f"CAST({quoted(column)} AS TEXT)"
-    family, estimated = type_family(old_type), False
+    old_role = table.stored.layout.roles[column] if table.stored else None
+    family, estimated = "number" if old_role == "measure" else type_family(old_type), False
     if family == "number" and type_family(new_type) == "number":
         # Lost decimals cannot be recovered, but their mean can.
         old_mean = table.stored and _mean(table.stored.cube, "sum", column)
         loss = old_mean - (_mean(table.now, "sum", column) or 0) if old_mean else 0
         value, estimated = f"{quoted(column)} + {literal(loss if abs(loss) < 1 else 0)}", True
-    elif family == "number" and table.stored and table.stored.layout.roles[column] == "label":
+    elif family == "number" and old_role == "label":
         # An id gains a start or an end, and either may have digits of its own.
         first, last = (NORMALIZERS[name].format(text) for name in ("first_number", "last_number"))
         number = f"CASE WHEN LEFT({text}, 1) BETWEEN '0' AND '9' THEN {first} ELSE {last} END"

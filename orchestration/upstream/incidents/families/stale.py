@@ -14,6 +14,8 @@ from upstream.incidents.table import Span, Table
 from upstream.text import count
 
 MAX_LAG_DAYS = 7
+HOLIDAYS = 4
+"""A feed may rest for this many days, or be this late, with nothing broken."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -36,7 +38,9 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         fault = fault_in(table, "stale_feed", None, signature, rows=round(lost))
         fault.since, fault.details.all_history = date.fromordinal(int(absent[0])), False
         remedy = replaying(table, Span(position + 1, position + len(absent)), WHOLE, lost)
-        is_certain = bool(deleted) or (lost >= BEYOND_DOUBT and _kept_step(scene, table))
+        is_certain = bool(deleted) or (
+            lost >= BEYOND_DOUBT and len(absent) > HOLIDAYS and _kept_step(scene, table)
+        )
         yield Hypothesis(fault, remedy, is_certain, [table.evidence])
 
 

@@ -70,8 +70,13 @@ def _reloaded(table: Table, column: str) -> Iterator[Shift]:
         moved = (hours - rows * hours_at(table.days[1 : closed + 1]))[closed // 2 :]
         profiled = np.cumsum(then.get(filled, scope))[closed // 2 : closed]
         each = moved / np.maximum(profiled, 1)
-        shift = round(2 * float(each[-1])) / 2
-        if profiled[0] >= MIN_ROWS and 1 <= abs(shift) <= 24 and np.abs(each - shift).max() < 0.25:
+        shift = round(4 * float(each[-1])) / 4
+        if (
+            profiled[0] >= MIN_ROWS
+            and 1 <= abs(shift) <= 24
+            and np.abs(each - each[-1]).max() < 0.25
+            and abs(each[-1] - shift) < 0.1
+        ):
             yield Shift(profiled[-1] * shift**2, shift, scope, table.everything)
 
 

@@ -22,7 +22,10 @@ from upstream.ports.warehouse import QueryFailed
 
 MIN_SHIFT = 0.4
 """In logs. No known ratio is smaller."""
-MIN_TRACE_SURPRISE = 4.0
+MIN_VALUES = 3
+"""One or two large values are large orders, and those are often round."""
+MOST_BY_LEVEL = 9.0
+"""Real values have longer tails than a normal curve, so their level never decides alone."""
 MIN_SURPRISE = 14.0
 """Minus the log of the chance of the trace and the level together. Some thirty ratios are tried."""
 MIN_HEALTHY = 8
@@ -96,11 +99,12 @@ def _fits(table: Table, column: str, hint: Shift, sample: _Sample) -> Iterator[t
             continue
         by_spacing = max(grain, 2 * float(slack.max())) / (step * factor)
         chance = max(by_spacing, float(_near_multiples(sample.healthy, step * factor, rounding).mean()))
-        surprise = -math.log(min(chance, 1)) * len(np.unique(sample.recent[run]))
+        values = len(np.unique(sample.recent[run]))
         shift = shift_in(table, column, hint.scope, Span(int(sample.periods[run].min()), len(table.days) - 2))
         miss = abs(shift.size - math.log(factor))
-        if surprise >= MIN_TRACE_SURPRISE and miss <= 3 * shift.error + 0.1:
-            yield surprise + max(shift.size**2 - miss**2, 0) / (2 * shift.error**2), factor, shift
+        if values >= MIN_VALUES and miss <= 3 * shift.error + 0.1:
+            by_level = np.clip((shift.size**2 - miss**2) / (2 * shift.error**2), 0, MOST_BY_LEVEL)
+            yield float(by_level) - values * math.log(min(chance, 1)), factor, shift
 
 
 def _step_of(values: Values) -> float:

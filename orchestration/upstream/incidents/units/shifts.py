@@ -107,7 +107,7 @@ def _in_history(table: Table, column: str) -> Iterator[Shift]:
         (old_count, count), (old_log, log), _ = map(windows.split, _series(table.now, column, scope))
         with np.errstate(divide="ignore", invalid="ignore"):
             merit = count * old_count / (count + old_count) * (log / count - old_log / old_count) ** 2
-        merit = np.where((old_count >= 8) & (count >= 1), merit, 0)
+        merit = np.where((old_count >= 8) & (count >= 2), merit, 0)
         if merit[best := windows.best(merit)] > 0:
             yield shift_in(table, column, scope, windows.span(best))
 

@@ -40,6 +40,14 @@ def corrections(suspect: Suspect) -> Iterator[Correction]:
     typed = "{}" if suspect.is_text(details.join.other_column, other) else f"try_cast({{}} as {native})"
     summary, residue = f"Spell {column} as {other.name} does", respelt(CORRECTED)
     pairs = suspect.rows(f"{respelt(suspect.table)} order by hash(sent)", SAMPLED_PAIRS)
+    if (
+        len(pairs) < 3
+        and "number" in details.normalizer
+        and any(re.search(r"\d\D+\d", new) for new, _ in pairs)
+    ):
+        raise Unrepairable(
+            f"The new values of {column} hold two numbers, and are too few to show which is the key."
+        )
     for rule, extent in product(
         _rules(own, [(a, b) for a, b in pairs]), Extent.of(suspect).widenings()[::-1]
     ):

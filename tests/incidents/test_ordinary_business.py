@@ -1,0 +1,66 @@
+"""Things that happen in a healthy estate, and look a little like a fault."""
+
+import pytest
+
+ORDERS = """
+    create table orders as select n + 1 as order_id, date '2021-02-01' + n::int // {a_day} as placed_on,
+        1 + floor(luck(n, 'c') * 2000)::int as customer_id, ['basic', 'pro', 'team'][1 + n % 3] as plan,
+        ({amount})::double as amount
+    from range(64 * {a_day}) t(n)
+"""
+ANY_PRICE, LIST_PRICE = (
+    "round(exp(3 + 2 * luck(n, 'a')), 2)",
+    "[5, 8, 12, 20, 35][1 + floor(luck(n, 'a') * 5)::int]",
+)
+MORE = "insert into orders select order_id + 9000, placed_on + 64, customer_id, plan, amount from orders"
+CHANGES = {
+    "one large round order": (1, ANY_PRICE, "insert into orders values (999, '2021-04-06', 7, 'pro', 5000)"),
+    "two annual plans": (
+        1,
+        LIST_PRICE,
+        "insert into orders values (998, '2021-04-06', 7, 'pro', 1200), (999, '2021-04-07', 8, 'pro', 2000)",
+    ),
+    "a new plan named after an old one": (
+        30,
+        ANY_PRICE,
+        f"{MORE} where order_id <= 180; "
+        "insert into orders select order_id + 9000, placed_on, customer_id + 1, 'pro_max', amount + 1 "
+        "from orders where order_id > 9000 and plan = 'pro'",
+    ),
+    "a reseller who orders the same things every day": (
+        10,
+        LIST_PRICE,
+        f"{MORE} where order_id <= 100; "
+        "insert into orders select order_id + 9000, placed_on, 77, 'pro', amount from orders where order_id > 9000",
+    ),
+    "a purge that cuts through a day": (
+        20,
+        ANY_PRICE,
+        f"{MORE} where order_id <= 280; delete from orders where order_id <= 290",
+    ),
+    "restated prices beside a few blanks": (
+        20,
+        ANY_PRICE,
+        "update orders set amount = if(order_id % 200 = 0, null, round(amount * 1.3, 2))",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_it_gets_no_cause(clinic, name):
+    a_day, amount, change = CHANGES[name]
+    takings = (
+        "select placed_on, sum(amount) as takings from {orders} where plan in ('pro', 'team') group by 1"
+    )
+    clinic.sources, clinic.models = ["orders"], {"daily_takings": ("table", takings)}
+    clinic.run(ORDERS.format(a_day=a_day, amount=amount))
+    clinic.sync()
+    clinic.run(change)
+    report = clinic.ask()
+    assert report.cause is None, report.summary
+
+
+def test_one_visit_that_loads_after_its_charge_is_no_cause(clinic):
+    clinic.sync_before_the_onset()
+    clinic.run("delete from visits where visit_id = (select max(visit_id) from visits where status = 'done')")
+    assert clinic.ask().cause is None
