@@ -106,7 +106,7 @@ def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
         commonest = max(values, key=lambda scope: then.total("rows", scope))
         return replacing(table, table.rewrite(column, where, literal(commonest.value)), estimated=True)
     link = next((link for link in table.layout.links if link.column == column and link.to_parent), None)
-    return link and replacing(table, _dealt_to_parents(table, link), estimated=True)
+    return replacing(table, _dealt_to_parents(table, link), estimated=True) if link else None
 
 
 def _dealt_to_parents(table: Table, link: Link) -> str:
