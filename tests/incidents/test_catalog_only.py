@@ -30,6 +30,13 @@ def ingest(folder, *aspects):
     run(folder, "catalog", "import", "metadata.json")
 
 
+def test_names_that_differ_only_in_their_digits_are_told_apart(tmp_path):
+    (tmp_path / "upstream.yaml").write_text("tiers: [{name: all, match: [{name_patterns: ['*']}]}]")
+    years = [urns.dataset("snowflake", f"mart.sales_{year}") for year in (2024, 2025)]
+    ingest(tmp_path, *((urn, "schemaMetadata", schema("total")) for urn in years))
+    assert run_json(tmp_path, "investigate", "The total in sales_2025 is off")["symptom"]["urn"] == years[1]
+
+
 def test_an_open_incident_leads_to_a_dropped_column_upstream_which_is_suspected_and_not_blamed(tmp_path):
     (tmp_path / "upstream.yaml").write_text("tiers: [{name: all, match: [{name_patterns: ['*']}]}]")
     status = {"state": "ACTIVE", "lastUpdated": STAMP}

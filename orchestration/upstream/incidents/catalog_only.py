@@ -12,7 +12,7 @@ from upstream.incidents.forensics import Casebook
 from upstream.incidents.gate import confidence, signal
 from upstream.incidents.report import Finding, Frontier, Kind, Place, Report, Signal, Symptom
 from upstream.incidents.wording import summary
-from upstream.incidents.words import SHOWN_CANDIDATES, tokens
+from upstream.incidents.words import SHOWN_CANDIDATES, is_spelt_out, tokens
 from upstream.ports.catalog import Catalog
 from upstream.serial import Json
 from upstream.text import count, shorten
@@ -35,7 +35,8 @@ def resolve_in_catalog(
                 )
             continue
         best = column.lower() if column else _closest(columns, said)
-        if score := bool(asset or column) + len(said & tokens(best or "")) + len(said & tokens(each.name)):
+        by_name = len(said & tokens(each.name)) + is_spelt_out(each.name.rpartition(".")[2], words or "")
+        if score := bool(asset or column) + len(said & tokens(best or "")) + by_name:
             scores[each, best] = score
     ranked = sorted(scores, key=lambda found: -scores[found])
     if not ranked:

@@ -108,7 +108,7 @@ def _some(names: Collection[str]) -> str:
 
 def _candidates(lineage: Lineage, node: Node, columns: Mapping[str, str], words: str) -> Iterator[Candidate]:
     said = tokens(words)
-    is_named = _is_spelt_out(node.name, words)
+    is_named = is_spelt_out(node.name, words)
     for_node = _node_score(lineage, node, said) + 4 * is_named
     if said & tokens(node.name) or is_named or _exposed_as(lineage, node, said):
         yield Candidate(for_node + 0.6, node, None)
@@ -118,7 +118,7 @@ def _candidates(lineage: Lineage, node: Node, columns: Mapping[str, str], words:
     declared = {name.lower(): str(entry.get("description") or "") for name, entry in node.columns.items()}
     for name, native in columns.items():
         own = tokens(name)
-        is_spelt = "_" in name and _is_spelt_out(name, words)
+        is_spelt = "_" in name and is_spelt_out(name, words)
         hits = len(said & own) + 0.4 * bool(_stems(akin | (said - own)) & _stems(own)) + 2 * is_spelt
         hits += 0.3 * min(len(said & tokens(declared.get(name, "")) - own - tokens(node.name)), 2)
         is_figure = type_family(native or "double") == "number" and not re.search(r"(^|_)(id|key)$", name)
@@ -130,8 +130,11 @@ def _candidates(lineage: Lineage, node: Node, columns: Mapping[str, str], words:
             yield Candidate(score, node, name, frozenset(said & (own | tokens(node.name))))
 
 
-def _is_spelt_out(name: str, words: str) -> bool:
-    return "_" in name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words, re.IGNORECASE) is not None
+def is_spelt_out(name: str, words: str) -> bool:
+    """A name that no one would type by chance. `tokens` drops its digits, which may be all that sets it apart."""
+    if name.isalpha() or name.casefold() not in words.casefold():
+        return False
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words, re.IGNORECASE) is not None
 
 
 def _node_score(lineage: Lineage, node: Node, said: set[str]) -> float:
