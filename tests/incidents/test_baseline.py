@@ -33,6 +33,14 @@ def test_steady_growth_is_expected():
     assert sigmas(lambda each: 2000 - 12 * (day - each).days, day, 2000) < 2
 
 
+@pytest.mark.parametrize(("times", "alarm"), [(1, False), (3, True), (0.2, True)])
+def test_months_that_compound_are_expected_to_go_on(times, alarm):
+    months = np.array([date(2023 + n // 12, 1 + n % 12, 1).toordinal() for n in range(24)])
+    values = 1000 * 1.25 ** np.arange(24) * np.random.default_rng(1).normal(1, 0.08, 24)
+    expected = expect(months[:-1], values[:-1], months[-1:])
+    assert (abs(deviation(values[-1:] * times, expected)[0]) > 5) == alarm
+
+
 def test_two_points_are_too_short_a_history():
     assert expect(np.array([1, 2]), np.array([100.0, 101.0]), np.array([3])) is None
 

@@ -33,6 +33,11 @@ CHANGES = {
         f"{MORE} where order_id <= 100; "
         "insert into orders select order_id + 9000, placed_on, 77, 'pro', amount from orders where order_id > 9000",
     ),
+    "only the dearest goods for some days": (
+        20,
+        "[4.99, 8.99, 21.49, 34.99, 120, 539.99, 782.99, 1120.49, 3374.99, 3399.99, 3578.27][1 + n % 11]",
+        f"{MORE} where amount > 3000 and order_id <= 200",
+    ),
     "a purge that cuts through a day": (
         20,
         ANY_PRICE,

@@ -32,6 +32,7 @@ EXACT = {
     "parent's keys with a prefix": "update rooms set room_code = 'ROOM_00' || room_code[3:] where wing = 'east'",
     "one key with a prefix that holds another key's number": "update visits set room_code = 'v2:' || room_code "
     f"where room_code = 'R-5' and {LATE}",
+    "keys of two words with a suffix": f"update visits set room_code = room_code || '-01' where {LATE}",
     "category": f"update visits set status = 'finished' where status = 'done' and {LATE}",
     "category in some rows": "update visits set status = 'done_v2' "
     f"where status = 'done' and visit_id % 9 = 0 and {LATE}",

@@ -18,9 +18,6 @@ from upstream.evaluation.survey import Table, survey_inputs
 from upstream.ports.dbt import Node
 from upstream.ports.warehouse import Relation
 
-SAME_END_DAYS = 14
-"""A table that ends this close to the busiest one is on the same calendar."""
-
 
 def connect(path: Path) -> duckdb.DuckDBPyConnection:
     """The models' SQL runs on this connection, so it can reach nothing but this one database."""
@@ -66,11 +63,11 @@ class Subject:
         raise BadInput(f"{name!r} is not a source or seed with rows, so its data cannot be changed.")
 
     def end(self, name: str) -> date:
-        """The day from which a table's onsets are counted back. Sample data often covers different years."""
+        """The day from which a table's onsets are counted back. In sample data, tables seldom end together."""
         table = self.tables.get(self.node(name).unique_id)
-        table = self.tables[table.parent.table] if table and table.parent else table
+        table = self.tables[table.parent.table] if table and table.parent and not table.time else table
         own = table.last_day if table else None
-        return own if own and abs((own - self.last_day).days) > SAME_END_DAYS else self.last_day
+        return own if own and abs((own - self.last_day).days) > 1 else self.last_day
 
     def onset(self, name: str, days: int) -> date:
         return self.end(name) - timedelta(days=days - 1)

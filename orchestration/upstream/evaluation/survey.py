@@ -13,12 +13,15 @@ from upstream.evaluation import quoting
 from upstream.ports.dbt import Node
 
 MOST_CATEGORIES = 25
+MIN_DAYS = 8
 PARENT_LAG_DAYS = 14
 """A row that follows the row it refers to this closely is part of the same event."""
 
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL\([\d, ]+\)$")
 _IDENTIFIER = re.compile(
-    r"(^|_)(id|key|sk|pk|uuid|ref|code|sku|number|no)$|(?-i:(?<=[a-z])(ID|Id|Key|Code|No))$", re.IGNORECASE
+    r"(^|_)(id|key|sk|pk|uuid|ref|code|sku|number|no)$|(?-i:(?<=[a-z])(ID|Id|Key|Code|No))$"
+    r"|(?<=[a-z]{3})(?<!pa)(?<!val)(id|key|code|number)$",
+    re.IGNORECASE,
 )
 _ORDINAL = re.compile(r"(^|_)(rank|index|seq|year|quarter|month|week|dow|hour|day_of_\w+)$", re.IGNORECASE)
 _BOOKKEEPING = re.compile(r"^_|load|sync|ingest|updated|modified", re.IGNORECASE)
@@ -113,11 +116,13 @@ def survey(db: DuckDBPyConnection, node: Node) -> Table:
 def _find_time(db: DuckDBPyConnection, table: Table) -> None:
     for column in sorted(table.times, key=lambda column: bool(_BOOKKEEPING.search(column))):
         moment = quoting.moment(column)
-        filled, first, last = db.execute(
-            f"select count({moment}), min({moment})::date, max({moment})::date from {table.sql}"
+        filled, days, last = db.execute(
+            f"select count({moment}), count(distinct {moment}::date), max({moment})::date from {table.sql}"
         ).fetchall()[0]
         is_summary = table.node.kind == "model" and _SUMMARY.search(column)
-        if filled and filled >= 0.98 * table.rows and first < last <= clock.now().date() and not is_summary:
+        # A lookup's rows were written on a day or two, which is no history.
+        has_history = days >= (2 if table.node.kind == "model" else MIN_DAYS) and filled >= 0.98 * table.rows
+        if has_history and last <= clock.now().date() and not is_summary:
             table.time, table.last_day = column, last
             return
 

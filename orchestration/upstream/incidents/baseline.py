@@ -15,6 +15,8 @@ Mask = NDArray[np.bool_]
 
 MIN_HISTORY = 3
 RECENT_PERIODS = 56
+COMPOUNDED_PERIODS = 12
+MIN_COMPOUNDED = 8
 MIN_NOISE_SHARE = 0.01
 SPARSE_SHARE = 0.3
 """A series with more empty periods than this has no useful median."""
@@ -61,6 +63,8 @@ def expect(days: Days, values: Values, wanted: Days) -> Expectation | None:
     """
     if len(days) < MIN_HISTORY:
         return None
+    if growing := _compounding(days, values, wanted):
+        return growing
     season, wanted_season = _seasons(days, values, wanted)
     open_days = np.flatnonzero(season > 0)[-RECENT_PERIODS:]
     days, season = days[open_days], season[open_days]
@@ -111,6 +115,22 @@ def _month_end_factor(days: Days, values: Values, season: Values) -> float:
     # One large month end may be chance; every one of them is a habit.
     is_habit = len(ratios) >= 2 and min(ratios) > 1.15
     return float(np.median(ratios)) if is_habit else 1.0
+
+
+def _compounding(days: Days, values: Values, wanted: Days) -> Expectation | None:
+    """Weeks or months that grow by a steady rate, which a straight line falls ever further behind."""
+    days, values = days[-COMPOUNDED_PERIODS:], values[-COMPOUNDED_PERIODS:]
+    if len(days) < MIN_COMPOUNDED or np.diff(days).min() < 7 or not (values > 0).all():
+        return None
+    age, logs = days - days[-1], np.log(values)
+    first, second = np.triu_indices(len(days), 1)
+    rate = np.median((logs[second] - logs[first]) / (age[second] - age[first]))
+    level = np.median(logs - rate * age)
+    spread = max(_spread(logs - level - rate * age), MIN_NOISE_SHARE)
+    if -rate * age[0] < max(6 * spread, np.log(2)):
+        return None
+    value = np.exp(level + rate * (wanted - days[-1]))
+    return Expectation(value, value * spread * (1 + 6 / len(days)))
 
 
 def _trend(days: Days, values: Values) -> float:

@@ -78,6 +78,10 @@ class Planner:
         if earlier and earlier.types.get(column.name) == native and earlier.roles[column.name] != "label":
             return earlier.roles[column.name]
         family = type_family(native)
+        was_measure = earlier is not None and earlier.roles.get(column.name) == "measure"
+        if was_measure and family == "text" and not is_source(self.lineage, column.node):
+            # A figure that has turned into text is still the figure, and no longer adds up.
+            return "measure"
         if is_nested(native):
             return "opaque"
         if family == "time" or (family == "text" and facts.times > MOSTLY * facts.filled):

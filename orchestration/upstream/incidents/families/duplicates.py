@@ -43,7 +43,9 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
 
 def _is_identity(table: Table, key: tuple[str, ...]) -> bool:
     """Whether a single repeat is wrong. Rows with no id may be alike by chance."""
-    joined_on = {link.column for link in table.layout.links if not link.to_parent}
+    links = table.layout.links
+    # Two tables that refer to one parent may be joined on its key, which is unique in neither.
+    joined_on = {link.column for link in links} - {link.column for link in links if link.to_parent}
     return not set(key).isdisjoint({*table.layout.primary, *joined_on}) or _is_its_grain(table, key)
 
 

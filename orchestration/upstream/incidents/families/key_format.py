@@ -18,6 +18,8 @@ NORMALIZERS = {
     "last_number": "LTRIM(REGEXP_EXTRACT({}, '([0-9]+)[^0-9]*$', 1), '0')",
     "last_word": "REGEXP_EXTRACT(LOWER(TRIM({})), '[[:alnum:]]+$')",
     "first_word": "REGEXP_EXTRACT(LOWER(TRIM({})), '^[[:alnum:]]+')",
+    "first_two_words": "REGEXP_EXTRACT(LOWER(TRIM({})), '^[[:alnum:]]+[^[:alnum:]]+[[:alnum:]]+')",
+    "last_two_words": "REGEXP_EXTRACT(LOWER(TRIM({})), '[[:alnum:]]+[^[:alnum:]]+[[:alnum:]]+$')",
 }
 """SQL that gives both spellings of a key the same form, mildest first."""
 

@@ -45,6 +45,9 @@ def _factor(column: str, shift: Shift) -> float | None:
     # Small values have a long tail in logarithms, so a few of them are weaker evidence.
     sigmas = MIN_SIGMAS + (2 if shift.size < 0 and shift.after.rows < 10 else 0)
     is_mixed = shift.after.variance > 2 * shift.before.variance + shift.size**2 / 10
+    # Values that gather at one end of their old range are another mix of goods. A unit moves the whole range.
+    spread = math.sqrt(shift.before.variance)
+    is_mixed = is_mixed or (shift.after.variance < spread**2 / 3 and abs(shift.size) < 2 * spread)
     if abs(shift.size) < sigmas * shift.error or (
         (is_mixed or shift.after.rows < MIN_VALUES) and shift.exact is None
     ):

@@ -15,6 +15,7 @@ from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 MIN_BASELINE_ROWS = 20
 ROWS_FOR_A_RULE = 50
 """After this many rows with no null, no negative amount or no repeated key, the first one is a failure."""
+MIN_COHORT_ROWS = 5
 COHORT_KEEPS = 0.6
 """A cohort fails when it keeps less than this of its usual share."""
 
@@ -53,8 +54,10 @@ class Newcomers:
                 rows >= ROWS_FOR_A_RULE
             )
             is_whole = np.array([[scope == WHOLE] for scope in scopes])
-            scores = np.maximum(scores, self.sigmas * (always_held & is_whole & (ratio.facing is None)))
+            scores = np.maximum(scores, self.sigmas * (always_held & is_whole & ratio.is_rule))
         else:
+            # Among many cohorts, one always has a few values from far out in the tail.
+            odd &= size >= np.array([[1 if scope == WHOLE else MIN_COHORT_ROWS] for scope in scopes])
             spread = self._row_variance(ratio, scopes, usual)
             scores = np.abs(now - usual) / np.sqrt(divide(spread, size) + divide(spread, rows) + 1e-12)
         odd &= scores >= self.sigmas

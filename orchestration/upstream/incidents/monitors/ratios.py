@@ -31,6 +31,8 @@ class Ratio:
     facing: str | None = None
     fills_later: bool = False
     """Whether new rows are expected to differ, as new customers have no orders yet."""
+    is_rule: bool = True
+    """Whether one such row is wrong where there never was any. Rows with ids of their own may be alike by chance."""
 
     def parts(self, cube: Cube, scopes: list[Scope]) -> tuple[Values, Values]:
         """The numerator and the denominator, by scope and day."""
@@ -60,7 +62,8 @@ def ratios(layout: Layout, cube: Cube) -> Iterator[Ratio]:
     ]
     for key in layout.keys:
         subject = f"The share of rows that repeat another's {listing(key, 3)}"
-        every.append(Ratio("volume", subject, None, "share", copies_stat(key)))
+        is_rule = not layout.primary or not set(key).isdisjoint(layout.primary)
+        every.append(Ratio("volume", subject, None, "share", copies_stat(key), is_rule=is_rule))
     for column in layout.having("measure"):
         signed = f"positive:{column}", f"negative:{column}"
         every += [
@@ -70,7 +73,7 @@ def ratios(layout: Layout, cube: Cube) -> Iterator[Ratio]:
     for link in layout.links:
         subject = f"The share of {link.column} with no match in {link.other_relation.name}"
         unmatched = Ratio("distribution", subject, link.column, "share", f"unmatched:{link.name}")
-        every.append(replace(unmatched, facing=link.other, fills_later=not link.to_parent))
+        every.append(replace(unmatched, facing=link.other, fills_later=not link.to_parent, is_rule=False))
     if layout.clock and not layout.clock.via:
         column = layout.clock.column
         every += [

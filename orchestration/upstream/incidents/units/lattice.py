@@ -99,7 +99,7 @@ def _fits(table: Table, column: str, hint: Shift, sample: _Sample) -> Iterator[t
             continue
         by_spacing = max(grain, 2 * float(slack.max())) / (step * factor)
         chance = max(by_spacing, float(_near_multiples(sample.healthy, step * factor, rounding).mean()))
-        values = len(np.unique(sample.recent[run]))
+        values = len(np.setdiff1d(sample.recent[run], sample.healthy))
         shift = shift_in(table, column, hint.scope, Span(int(sample.periods[run].min()), len(table.days) - 2))
         miss = abs(shift.size - math.log(factor))
         if values >= MIN_VALUES and miss <= 3 * shift.error + 0.1:
