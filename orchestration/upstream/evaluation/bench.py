@@ -3,10 +3,10 @@
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
@@ -21,6 +21,7 @@ from upstream.evaluation.repairs import differing, try_repair
 from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
+from upstream.evaluation.survey import Table
 from upstream.ports.catalog import Catalog
 from upstream.ports.warehouse import Rows, Warehouse
 from upstream.progress import Progress
@@ -127,7 +128,7 @@ class Bench:
         for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
             progress("Healthy days", done, HEALTHY_DAYS + 1)
             day = self.unbroken.last_day - timedelta(age)
-            self._stage_rewound(self._stage, age)
+            self._stage_until(self._stage, partial(_day_after, day))
             with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
                 # Accepting each day keeps one alarm from being counted again on the next.
                 checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
@@ -184,17 +185,22 @@ class Bench:
         """What Upstream knows before the last days' rows arrive, or after the whole unbroken build."""
         if days not in self._memories:
             folder = self._sandbox.root.with_name(f"before-{days}")
-            warehouse = self._stage_rewound(folder, days) if days else self._sandbox.stage(folder)
+            warehouse = (
+                self._stage_until(folder, partial(self._onset, days)) if days else self._sandbox.stage(folder)
+            )
             with self._sandbox.workspace(folder, self._sandbox.graph.nodes) as workspace:
                 record_profiles(workspace)
             self._memories[days] = _Memory(folder / ".upstream", reach.inventory(folder, warehouse))
         return self._memories[days]
 
-    def _stage_rewound(self, folder: Path, days: int) -> Path:
+    def _onset(self, days: int, table: Table) -> date:
+        return self.unbroken.onset(table.id, days)
+
+    def _stage_until(self, folder: Path, first_missing: Callable[[Table], date]) -> Path:
         warehouse = self._sandbox.stage(folder)
         with connect(warehouse) as db:
             subject = self.unbroken.on(db)
-            subject.rewind(days)
+            subject.rewind(first_missing)
             subject.rebuild()
             subject.save(folder)
         return warehouse
@@ -209,6 +215,11 @@ def _without_monitors_on(names: Collection[str], spec: Spec) -> Spec:
 def _copy_state(home: Path, folder: Path) -> None:
     shutil.rmtree(folder / ".upstream", ignore_errors=True)
     shutil.copytree(home, folder / ".upstream")
+
+
+def _day_after(day: date, _: Table) -> date:
+    """A replay has one calendar for all tables, since the monitors run on one day."""
+    return day + timedelta(1)
 
 
 def _morning_after(day: date) -> datetime:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from sqlglot import exp
+
 from upstream.incidents.forensics import quoted, table_name
 from upstream.incidents.layout import type_family
 from upstream.ports.dbt import Graph, Node
@@ -13,6 +15,7 @@ from upstream.ports.warehouse import QueryFailed, Relation
 from upstream.repair.ground import Ground, Version, below, is_stored
 from upstream.repair.record import Check, ModelDiff, check
 from upstream.sql.drafts import emit
+from upstream.sql.parsing import UnreadableSql, dialect_of, parse_query
 from upstream.text import count, listing
 
 ROUNDING = 1e-5
@@ -30,6 +33,8 @@ class Comparison:
     broken: dict[str, Relation]
     """The first models below the patch, built with neither patch nor correction."""
     diffs: dict[str, ModelDiff] = field(default_factory=dict)
+    _is_retyped: bool = False
+    """Whether some model has the right values in another type, which may sort another way."""
 
     def checks(self, models: list[Node]) -> list[Check]:
         reached = {node.unique_id for node in below(self.reference.graph, self.patched)}
@@ -49,6 +54,7 @@ class Comparison:
             if is_implied:
                 return ModelDiff(model=node.name, outcome="not_compared", note="has the same SQL and inputs")
             return ModelDiff(model=node.name, outcome="differs", note="could not be compared")
+        self._is_retyped |= bool(diff.retyped)
         found = ModelDiff(model=node.name, outcome="equal", rows=diff.rows_after)
         if diff.same:
             return found
@@ -95,16 +101,33 @@ class Comparison:
         types = self._shared_types(expected, node.relation)
         unstable = self._differing(expected, again.get(node.unique_id, expected), types, 1e-9)
         stable = {column: native for column, native in types.items() if column not in unstable}
-        if unstable and stable:
-            listed = ", ".join(map(quoted, stable))
-            sides = self.ground.store(
-                [f"select {listed} from {table_name(r)}" for r in (expected, node.relation)]
-            )
-            if sides[0] and sides[1] and self.ground.diff(sides[0], sides[1]).same:
-                return f"apart from {listing(unstable)}, which no two builds agree on"
+        if unstable and self._agrees_on(node, stable):
+            return f"apart from {listing(unstable)}, which no two builds agree on"
+        # The same SQL over the same rows can differ only in how it breaks ties.
+        ordered = (
+            stable.keys() & self._ordered_columns(node) if is_implied and not self._is_retyped else set()
+        )
+        if ordered and self._agrees_on(node, [column for column in stable if column not in ordered]):
+            return f"apart from the order of tied rows in {listing(sorted(ordered))}"
         if is_implied and not self._differing(expected, node.relation, stable, ROUNDING):
             return "apart from rounding"
         return None
+
+    def _agrees_on(self, node: Node, columns: Collection[str]) -> bool:
+        listed, tables = ", ".join(map(quoted, columns)), (self.expected[node.unique_id], node.relation)
+        if not columns:
+            return False
+        one, other = self.ground.store([f"select {listed} from {table_name(table)}" for table in tables])
+        return bool(one and other and self.ground.diff(one, other).same)
+
+    def _ordered_columns(self, node: Node) -> set[str]:
+        """Those that the model makes with an ordered window."""
+        try:
+            query = parse_query(node.compiled_sql or "", dialect_of(self.reference.graph.adapter))
+        except UnreadableSql:
+            return set()
+        windows = (window for window in query.find_all(exp.Window) if window.args.get("order"))
+        return {alias.alias for window in windows if (alias := window.find_ancestor(exp.Alias))}
 
     def _differing(
         self, one: Relation, other: Relation, types: dict[str, str], tolerance: float
