@@ -92,7 +92,12 @@ def over_http(folder: Path, size: int) -> None:
         sample = timed(folder, sys.executable, "-c", SDK_READS, proxy.url, str(SAMPLED_READS))
     one_by_one = float(sample.output) * size / SAMPLED_READS
     against = f"one SDK read for each asset: {one_by_one:.0f} s, from a sample of {SAMPLED_READS}"
-    row(f"`score` over HTTP with 20 ms of delay, {size:,}", scored, against, scored.seconds / one_by_one)
+    row(
+        f"`score` over HTTP with 20 ms of delay, {size:,}, times faster",
+        scored,
+        against,
+        one_by_one / scored.seconds,
+    )
 
 
 def write_manifest(folder: Path, size: int) -> None:

@@ -8,13 +8,13 @@ from ipaddress import ip_address
 from upstream.errors import BadInput
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BadInput(f"Cannot listen on {host}:{port} ({reason}). Choose another port or host.") from error
+        raise BadInput(f"Cannot listen on {host}:{port} ({reason}). Choose another with {option}.") from error
     # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -48,7 +48,11 @@ def ui(
 
     # Dagster would fail late, and meanwhile whatever holds its port would pass for it.
     listen(HOST, port).close()
-    listener = console.listen_beside(HOST, port) if console_port is None else listen(HOST, console_port)
+    listener = (
+        console.listen_beside(HOST, port)
+        if console_port is None
+        else listen(HOST, console_port, "--console-port")
+    )
     with until_stopped(), listener:
         workspace, definitions = _demo(terminal, demo.expanduser()) if demo else _own_estate(terminal)
         links = links_for(workspace.catalog_address, f"http://{HOST}:{port}", datahub_url)
