@@ -2,7 +2,8 @@
 
     python -m benchmarks.dbt_speed [--models 1000] [--rows 10000000]
 
-Each project has chains of ten views over a feed. In the last three days one provider sends cents.
+Each project has chains of ten views over a feed, and one total of them all.
+In the last three days one provider sends cents.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def measure(models: int, rows: int) -> dict[str, Timing]:
         timed(folder, BIN / "dbt", "build")
         synced = timed(folder, UPSTREAM, "sync")
         execute(folder, FAULT)
-        symptom = "--asset", f"model_{CHAIN - 1}", "--column", "revenue"
+        symptom = "--asset", "total", "--column", "revenue"
         investigated = timed(folder, UPSTREAM, "investigate", *symptom, "--format", "json")
     if json.loads(investigated.output)["verdict"] != "cause_found":
         raise SystemExit("The investigation did not find the cause, so its time means nothing.")
@@ -62,6 +63,9 @@ def write_project(folder: Path, models: int) -> None:
             else f"select {totals} from {parent} group by 1"
         )
         (folder / "models" / f"model_{index}.sql").write_text(sql)
+    ends = (f"select * from {{{{ ref('model_{index}') }}}}" for index in range(CHAIN - 1, models, CHAIN))
+    total = f"select paid_on, sum(revenue) as revenue from ({' union all '.join(ends)}) group by 1"
+    (folder / "models" / "total.sql").write_text(total)
 
 
 def execute(folder: Path, sql: str) -> None:

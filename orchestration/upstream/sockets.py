@@ -14,7 +14,9 @@ def listen(host: str, port: int, option: str = "--port") -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BadInput(f"Cannot listen on {host}:{port} ({reason}). Choose another with {option}.") from error
+        raise BadInput(
+            f"Cannot listen on {host}:{port} ({reason}). Choose another port with {option}."
+        ) from error
     # Otherwise a reply's body waits some 40 ms for the acknowledgement of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
