@@ -2,7 +2,7 @@
 
     python -m benchmarks.dbt_speed [--models 1000] [--rows 10000000]
 
-Each project has chains of ten views over a feed, and one total of every fourth chain.
+Each project has chains of ten views over a feed, and one total of them all.
 In the last three days one provider sends cents.
 """
 
@@ -63,7 +63,7 @@ def write_project(folder: Path, models: int) -> None:
             else f"select {totals} from {parent} group by 1"
         )
         (folder / "models" / f"model_{index}.sql").write_text(sql)
-    ends = (f"select * from {{{{ ref('model_{index}') }}}}" for index in range(CHAIN - 1, models, 4 * CHAIN))
+    ends = (f"select * from {{{{ ref('model_{index}') }}}}" for index in range(CHAIN - 1, models, CHAIN))
     total = f"select paid_on, sum(revenue) as revenue from ({' union all '.join(ends)}) group by 1"
     (folder / "models" / "total.sql").write_text(total)
 

@@ -45,6 +45,11 @@ def test_rows_past_the_limit_are_cut_and_the_answer_says_so(warehouse):
     assert not warehouse.query("from Orders", 10).truncated
 
 
+def test_a_query_may_rebuild_more_than_a_thousand_models(warehouse):
+    models = ", ".join(f"model_{number} as (from Orders)" for number in range(1200))
+    assert warehouse.query(f"with {models} select count(*) from model_1199").rows == [(10,)]
+
+
 def test_a_table_macro_of_the_database_can_be_read(warehouse):
     assert len(warehouse.query("from first_orders(3)").rows) == 3
 

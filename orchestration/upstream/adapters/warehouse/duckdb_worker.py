@@ -21,6 +21,8 @@ ANSWERED, REFUSED, LOCKED, UNREADABLE = "answered", "refused", "locked", "unread
 OUT_OF_MEMORY = 86
 WATCH_SECONDS = 0.05
 MAX_SPILL = "20GiB"
+MAX_DEPTH = 5000
+"""DuckDB counts each CTE as a level, and a shadow rebuild has one for each model. Its default is 1,000."""
 
 # The others read files, the database's own among them, run text as SQL, or change settings.
 _TABLE_FUNCTIONS = frozenset(
@@ -79,7 +81,7 @@ class Reader:
             for alias, path in self._attached.items():
                 file, name = path.replace("'", "''"), alias.replace('"', '""')
                 database.execute(f"attach '{file}' as \"{name}\" (read_only)")
-            database.execute("set global TimeZone = 'UTC'")
+            database.execute(f"set global TimeZone = 'UTC'; set global max_expression_depth = {MAX_DEPTH}")
             database.execute("set enable_external_access = false; set lock_configuration = true")
         except duckdb.Error:
             database.close()
