@@ -16,6 +16,8 @@ MOST_CATEGORIES = 25
 MIN_DAYS = 8
 PARENT_LAG_DAYS = 14
 """A row that follows the row it refers to this closely is part of the same event."""
+MOST_LINES = 50
+"""A row that more than this many refer to is a shop or a loader's batch, and no event."""
 
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL\([\d, ]+\)$")
 _IDENTIFIER = re.compile(
@@ -156,6 +158,8 @@ def _holds(db: DuckDBPyConnection, holder: Table, table: Table, column: str) -> 
 def _belongs_to(db: DuckDBPyConnection, table: Table, reference: Reference, other: Table) -> bool:
     if other.time is None or table.time is None:
         return other.time is not None
+    if table.rows > MOST_LINES * other.rows:
+        return False
     lag = db.execute(f"""
         select median(abs(date_diff('day', events.happened, rows.happened)))
         from (select {quoting.name(reference.column)} as k, {quoting.moment(table.time)} as happened

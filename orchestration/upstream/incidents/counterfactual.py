@@ -17,6 +17,7 @@ from upstream.sql.parsing import UnreadableSql
 
 NOISE_SIGMAS = 1.5
 FEW_NULLS = 3
+NO_EFFECT = 0.02
 GUESS_SLACK = 0.5
 """A remedy that guesses at values may be off by this share of what it moves."""
 
@@ -38,6 +39,8 @@ class Trial:
     """The share of the deviation that lies in periods that moved."""
     contradicted: bool = False
     """Whether it moved the figure away from values that a profile vouches for."""
+    overshoots: bool = False
+    """Whether a replay says that far more was lost than the figure lacks."""
     series: Series | None = None
     """The view of the figure that all this is about."""
     neutralized: Values | None = None
@@ -57,6 +60,13 @@ class Laboratory:
     def test(self, hypothesis: Hypothesis) -> Trial:
         if (remedy := hypothesis.remedy) is None:
             return Trial(hypothesis, "no healthy rows are left to measure its effect on")
+        trial = self._try(hypothesis, remedy)
+        if remedy.otherwise and not trial.obstacle and trial.effect < NO_EFFECT:
+            second = self._try(hypothesis, remedy.otherwise)
+            return trial if second.obstacle else second
+        return trial
+
+    def _try(self, hypothesis: Hypothesis, remedy: Remedy) -> Trial:
         action = "Replay" if remedy.replay else "Neutralize"
         purpose = f"{action} {hypothesis.fault.kind.replace('_', ' ')} in {hypothesis.fault.label}"
         try:
@@ -113,6 +123,7 @@ class Laboratory:
             heft=float(np.abs(move).sum() / size) if size else 0.0,
             timing=float(np.abs(series.residual)[series.window & moved].sum() / size) if size else 0.0,
             contradicted=remedy.is_profiled and bool(harm[series.vouched].sum() > 0.3 * np.abs(move).sum()),
+            overshoots=bool(remedy.replay and harm[~series.profiled].sum() > 0.3 * np.abs(move).sum()),
             series=series,
             neutralized=actual + move,
             evidence=[evidence],
@@ -144,8 +155,12 @@ def _days_of(hypothesis: Hypothesis, series: Series) -> Mask:
     fault, days = hypothesis.fault, series.days
     if not dated(days).any():
         return np.asarray(days == UNDATED)
-    if fault.since is None or fault.details.all_history:
+    if fault.details.all_history:
         return dated(days)
+    if fault.since is None:
+        # Rows with no date are most likely new ones.
+        unprofiled = dated(days) & ~series.profiled
+        return np.asarray(unprofiled if unprofiled.any() else dated(days))
     first = int(days[days <= fault.since.toordinal()][-1])
     last = fault.until.toordinal() if fault.until else UNDATED
     return np.asarray(dated(days) & (days >= first) & (days <= last))

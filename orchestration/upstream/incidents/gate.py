@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from upstream.incidents.baseline import grain
 from upstream.incidents.counterfactual import Trial
 from upstream.incidents.hypothesis import Scene
-from upstream.incidents.report import Finding, Signal
+from upstream.incidents.report import Fault, Finding, Signal
 from upstream.incidents.series import Series
+from upstream.incidents.table import Table
 from upstream.sql.facts import Column
 from upstream.text import count, percent
 
@@ -21,6 +23,7 @@ CLEAR_EFFECT = 0.04
 MIN_REACH = 0.3
 MIN_HEFT = 0.15
 TIE = 0.1
+LONG_STANDING_DAYS = 31
 WEIGHTS = {"lineage": 0.2, "timing": 0.15, "share explained": 0.3, "corroboration": 0.2, "rivals": 0.15}
 _LOSSES = ("missing_rows", "stale_feed", "null_surge")
 
@@ -106,26 +109,37 @@ def _status(
             else ("eliminated", "the model still fails")
         )
     moves = f"moves the figure by {percent(trial.effect)}"
-    explains = f"explains {percent(trial.share)} of the deviation"
+    explains, suffices = f"explains {percent(trial.share)} of the deviation", (trial.share or 0) >= MIN_SHARE
     if trial.hypothesis.fault.node == only_change and _is_all_that_changed(trial, symptom, scene):
-        return "proven", explains if (
-            trial.share or 0
-        ) >= MIN_SHARE else "is all that differs from the profile"
-    if trial.effect < MIN_EFFECT / (2 if (trial.share or 0) >= MIN_SHARE else 1):
+        return "proven", explains if suffices else "is all that differs from the profile"
+    if trial.effect < MIN_EFFECT / (2 if suffices else 1):
         return "eliminated", moves if trial.share is None else f"{explains}, and {moves}"
     if _distance(trial, scene) is None:
         return "unproven", f"{moves}, but no lineage leads from it to the figure"
     if trial.hypothesis.doubt:
         return "unproven", f"{moves}, but {trial.hypothesis.doubt}"
-    if (trial.share or 0) >= MIN_SHARE:
+    if suffices:
         return "proven", explains
-    if trial.contradicted:
+    table = scene.tables.get(trial.hypothesis.fault.node or "")
+    # New rows may rightly change what a profile holds, so it cannot speak against a fault that is only in them.
+    if trial.contradicted and not (table and table.only_grew):
         return "eliminated", "moves the figure away from its stored profile"
+    if table and _is_long_standing(trial.hypothesis.fault, table):
+        return "eliminated", f"{moves}, but it has been so for over a month"
+    if trial.overshoots:
+        return "eliminated", "its estimated cost would put the figure far outside its baseline"
     if trial.hypothesis.invariant and _matters(trial, symptom):
         return "proven", f"breaks a rule that always held, and {moves}"
     if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
         return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
+
+
+def _is_long_standing(fault: Fault, table: Table) -> bool:
+    """With no profile, an old break in a table's history is more often its nature than what was just noticed."""
+    if table.stored or fault.since is None or fault.details.all_history:
+        return False
+    return table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days)
 
 
 def _matters(trial: Trial, symptom: Series) -> bool:

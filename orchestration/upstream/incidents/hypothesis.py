@@ -28,6 +28,8 @@ class Remedy:
     that costs the figure, times this, is what the fault cost it."""
     is_profiled: bool = True
     """False for lost rows that were due after the reference profile, which then cannot speak against it."""
+    otherwise: "Remedy | None" = None
+    """To try if this one's guess moves nothing, as a mean does not where the SQL counts high scores."""
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Planner:
         links = self._links(unique_id)
         layout = replace(layout, links=links, primary=self._primary(unique_id, links))
         layout = replace(layout, keys=self._keys(unique_id, layout))
-        return layout if layout.clock else self._with_borrowed_clock(layout)
+        return layout if layout.clock else self._with_borrowed_clock(unique_id, layout)
 
     @cached_property
     def _own_layouts(self) -> dict[str, Layout]:
@@ -204,13 +204,31 @@ class Planner:
         is_id = _IDENTIFIER.search(first) or self._leads_as_an_id(Column(unique_id, first))
         likely = {"id", *([first] if is_id else [])} - referring
         likely |= {link.column for link in links if not link.to_parent} - referring
+        repeating = {link.column for link in links} if self._validity(unique_id) else set()
         return tuple(
             column
             for column in found.types
             if Column(unique_id, column) in self.tested_unique
-            or (earlier and column in earlier.primary)
-            or (column in likely and found.uniqueness(column) >= 0.3)
+            or (earlier and column in set(earlier.primary) - repeating)
+            or (column in likely - repeating and found.uniqueness(column) >= 0.3)
         )
+
+    @cached_property
+    def _compared(self) -> set[Column]:
+        """The source columns that joins compare other than for equality."""
+        in_joins = {
+            column
+            for model in self.models
+            for column, clause in self.lineage.model(model).row_inputs
+            if clause == "join"
+        }
+        return {origin for column in in_joins for origin in self.lineage.origins(column)} - self._joined
+
+    def _validity(self, unique_id: str) -> tuple[str, ...]:
+        """The start and end of a table that keeps versions. Its key then stands once for each of them."""
+        times = self._own_layouts[unique_id].having("time")
+        bounds = tuple(column for column in times if Column(unique_id, column) in self._compared)
+        return bounds if len(bounds) == 2 else ()
 
     @cached_property
     def tested_unique(self) -> set[Column]:
@@ -239,10 +257,11 @@ class Planner:
         for own, other in self._partners[unique_id]:
             if self.surveys[other.node].rows > self.surveys[unique_id].rows:
                 joined_on[other.node].add(own.name)
-        earlier = self.earlier.get(unique_id)
+        earlier, validity = self.earlier.get(unique_id), self._validity(unique_id)
+        repeating = {tuple(sorted(columns)) for columns in joined_on.values()} if validity else set()
         keys = [
             *((column,) for column in layout.primary),
-            *(tuple(sorted(columns)) for columns in joined_on.values()),
+            *((*sorted(columns), *validity) for columns in joined_on.values()),
             tuple(column for column in plain if column not in stamps),
             tuple(column for column in plain if column not in stamps and column not in layout.primary),
             self._grain(unique_id, layout),
@@ -250,7 +269,7 @@ class Planner:
             tuple(
                 c for c in plain if c not in stamps and layout.roles[c] != "measure" and not layout.primary
             ),
-            *(earlier.keys if earlier else ()),
+            *(key for key in (earlier.keys if earlier else ()) if key not in repeating),
         ]
         return tuple(dict.fromkeys(key for key in keys if key and set(key) <= set(plain)))
 
@@ -262,7 +281,17 @@ class Planner:
         is_looked_up = Column(unique_id, layout.clock.column) in self._joined
         return (layout.clock.column, *labels) if is_looked_up or not layout.primary else ()
 
-    def _with_borrowed_clock(self, layout: Layout) -> Layout:
+    def _with_borrowed_clock(self, unique_id: str, layout: Layout) -> Layout:
+        earlier = self.earlier.get(unique_id)
+        if (
+            earlier
+            and earlier.clock
+            and (link := earlier.clock.via)
+            and self._lends_unseen(unique_id, earlier.clock)
+        ):
+            return replace(
+                layout, clock=earlier.clock, daily_from=earlier.daily_from, links=(*layout.links, link)
+            )
         lenders = [link for link in layout.links if link.to_parent and self._own_layouts[link.other].clock]
         if not lenders:
             return layout
@@ -270,3 +299,21 @@ class Planner:
         parent = self._own_layouts[link.other]
         assert parent.clock
         return replace(layout, clock=Clock(parent.clock.column, link), daily_from=parent.daily_from)
+
+    def _lends_unseen(self, unique_id: str, clock: Clock) -> bool:
+        """A parent that is not upstream of the symptom still dates the rows, or no profile could be compared."""
+        link = clock.via
+        if link is None or link.other in self.surveys:
+            return False
+        needed = (
+            Column(unique_id, link.column),
+            Column(link.other, link.other_column),
+            Column(link.other, clock.column),
+        )
+        own, other, time = map(self.lineage.native_type, needed)
+        if (
+            not (own and other and time)
+            or self.lineage.graph.nodes[link.other].relation != link.other_relation
+        ):
+            return False
+        return link.compare != "plain" or type_family(own) == type_family(other)

@@ -136,7 +136,7 @@ def read_series(stat: str, scope: Scope, cube: Cube, then: Cube | None, around: 
 def _drifts(profiled: Mask, actual: Values, stored: Values) -> Mask:
     """New rows rightly change a total with no date, and a table dated by something else, such as sign-up."""
     changed = ~np.isclose(actual, stored, rtol=1e-6)
-    drifts = np.full(len(stored), changed[profiled].mean() > 0.1)
+    drifts = np.full(len(stored), changed[profiled].sum() > 0.1 * np.count_nonzero(stored[profiled]))
     drifts[-1] = True
     return drifts
 

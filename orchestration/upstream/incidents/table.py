@@ -128,6 +128,13 @@ class Table:
         """In its rows, and in the columns that bear on the symptom."""
         return self.then is not None and bool(self._agrees(self.watched()).all())
 
+    @cached_property
+    def only_grew(self) -> bool:
+        """Whether it has new rows, and the finished periods of the profile are as they were."""
+        if (then := self.then) is None or not then.last_day or self.now.total("rows") <= then.total("rows"):
+            return False
+        return bool(self._agrees(self.watched())[: self.fresh_from].all())
+
     def only_lost(self, column: str | None) -> bool:
         """Whether losing rows, or the values of a label, is all that has happened since the profile."""
         if (then := self.then) is None:

@@ -47,6 +47,12 @@ class Lineage:
         schema = self._schemas.get(self.graph.nodes[unique_id].relation)
         return [name.lower() for name in schema or self.model(unique_id).columns]
 
+    def native_type(self, column: Column) -> str | None:
+        """None if the warehouse has no such column."""
+        node = self.graph.nodes.get(column.node)
+        schema = self._schemas.get(node.relation, {}) if node else {}
+        return next((native for name, native in schema.items() if name.lower() == column.name), None)
+
     def value(self, column: Column) -> Value:
         """How any column is made, also one that only passes through a `select *` of unknown columns."""
         model, name = self.model(column.node), column.name.lower()

@@ -19,7 +19,7 @@ from upstream.evaluation.mutations.base import (
 )
 from upstream.evaluation.mutations.cloning import clone
 from upstream.evaluation.subject import Subject
-from upstream.evaluation.survey import Table
+from upstream.evaluation.survey import MOST_LINES, Table
 from upstream.spec.section import Name, Share
 
 _MONEY = re.compile("amount|price|fee|cost|charge|total|revenue", re.IGNORECASE)
@@ -160,7 +160,10 @@ def _events(subject: Subject) -> list[Table]:
     """Tables whose rows happen by themselves: orders, but not their lines, nor a feed of daily rates."""
     own = [table for table in subject.tables.values() if table.time and table.key and not table.parent]
     return [
-        table for table in own if not any(_is_one_each(subject, table, r.column) for r in table.references)
+        table
+        for table in own
+        if not any(_is_one_each(subject, table, r.column) for r in table.references)
+        and not any(child.rows > MOST_LINES * table.rows for child, _ in subject.referrers(table))
     ]
 
 

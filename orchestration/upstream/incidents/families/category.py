@@ -77,7 +77,9 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
         mapping_is_clear=is_clear,
         rows=round(gained),
     )
-    invariant = respelt or rewritten or (replaced and then is not None)
+    # SQL that names a label takes the list of labels to be closed.
+    is_named = all(_is_known_to_the_project(scene, donor) for donor in mapping.values())
+    invariant = respelt or rewritten or (then is not None and (replaced or is_named))
     invariant = invariant or scene.fails(table, column, "accepted_values")
     remedy = replacing(table, _relabelled(table, column, names), estimated=not (respelt or replaced))
     return Hypothesis(fault, remedy, invariant, [table.evidence])
@@ -160,8 +162,10 @@ def _donor(table: Table, new: Scope, old: list[Scope], span: Span) -> Donor:
 
 
 def _extends(new: Scope, old: Scope) -> bool:
-    """As `captured_online` does `captured`."""
-    return bool(re.search(rf"(?i)(?<![^\W_]){re.escape(str(old.value))}(?![^\W_])", str(new.value)))
+    """As `captured_online` and `00captured` do `captured`."""
+    return not str(old.value).isdigit() and bool(
+        re.search(rf"(?i)(?<![^\W\d_]){re.escape(str(old.value))}(?![^\W\d_])", str(new.value))
+    )
 
 
 def _plain(scope: Scope) -> str:

@@ -6,16 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from upstream.incidents.cube import WHOLE
+from upstream.incidents.forensics import quoted
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
-from upstream.incidents.measuring import copies_stat, is_copy
+from upstream.incidents.measuring import DAY, copies_stat, is_copy
 from upstream.incidents.surges import Surge, narrowest, surges
 from upstream.incidents.table import Span, Table
+from upstream.ports.warehouse import QueryFailed
 from upstream.text import listing, percent
 
 CHANCE_TWINS = 0.03
 """Rows that are alike in all but their id may be this common by chance."""
 LONGEST_PEAK = 7
 """In periods."""
+SAME_EVENT_DAYS = 7
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -34,7 +37,7 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
         twins = _surge_of_twins(table, stat)
         # Rows also become alike by losing what told them apart.
         is_blanked = twins and any(surges(table, f"nulls:{column}") for column in key)
-        return None if is_blanked or (twins and _have_children(table, twins)) else twins
+        return None if is_blanked or (twins and any(_have_children(table, twins).values())) else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):
         return surge
@@ -68,9 +71,9 @@ def _surge_of_twins(table: Table, stat: str) -> Surge | None:
     return None
 
 
-def _have_children(table: Table, twins: Surge) -> bool | None:
-    """Whether other tables refer to the new ids. A reload brings no children. None if few rows have any."""
-    rows, answers = table.now.get("rows"), []
+def _have_children(table: Table, twins: Surge) -> dict[str, bool]:
+    """For each table that refers to most rows, whether it does to the new ids. A reload brings no children."""
+    rows, answers = table.now.get("rows"), {}
     for link in table.layout.links:
         if not link.to_parent and link.column in table.layout.primary:
             stat = f"unmatched:{link.name}"
@@ -78,16 +81,34 @@ def _have_children(table: Table, twins: Surge) -> bool | None:
             before = when.sum(past.get(stat)) / max(when.sum(past.get("rows")), 1)
             more_childless = twins.span.sum(table.now.get(stat)) - before * twins.span.sum(rows)
             if before <= 0.5:
-                answers.append(more_childless < 0.5 * (1 - before) * twins.hits)
-    return any(answers) if answers else None
+                answers[link.other] = more_childless < 0.5 * (1 - before) * twins.hits
+    return answers
 
 
-def _doubt(table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
+def _comes_with(scene: Scene, child: Table, parent: Table) -> bool:
+    """Whether children follow their parent at once, as an order's payments do and a customer's orders need not."""
+    link = next(link for link in child.layout.links if link.other == parent.node.unique_id and link.to_parent)
+    if child.layout.clock is None or child.layout.clock.via:
+        return child.layout.clock is not None and child.layout.clock.via == link
+    own, other = link.key(f"c.{quoted(link.column)}"), link.key(f"p.{quoted(link.other_column)}")
+    try:
+        rows, _ = scene.forensics.ask(
+            f"See how soon rows of {child.node.name} follow theirs in {parent.node.name}",
+            f"SELECT AVG(CASE WHEN ABS(c.{DAY} - p.{DAY}) <= {SAME_EVENT_DAYS} THEN 1 ELSE 0 END) "
+            f"FROM {child.rows_sql} AS c JOIN {parent.rows_sql} AS p ON {own} = {other}",
+        )
+    except QueryFailed:
+        return False
+    return (rows.rows[0][0] or 0) > 0.5
+
+
+def _doubt(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
     """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
     clock = table.layout.clock
     has_new_ids = table.layout.primary and not _is_identity(table, key)
     is_settled = (clock and clock.via) or _cannot_be_a_rush(table, surge)
-    if has_new_ids and not is_settled and _have_children(table, surge) is None:
+    children = (scene.tables[key] for key in _have_children(table, surge) if key in scene.tables)
+    if has_new_ids and not is_settled and not any(_comes_with(scene, child, table) for child in children):
         return "each row has an id of its own, and no other table shows whether they are real"
     return None
 
@@ -146,4 +167,4 @@ def _hypothesis(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) 
     # Where copies differ, which of them is the true one is a guess.
     guessed = _exact_copies(table) < surge.hits
     remedy = replacing(table, once, estimated=guessed)
-    return Hypothesis(fault, remedy, True, [table.evidence], _doubt(table, key, surge))
+    return Hypothesis(fault, remedy, True, [table.evidence], _doubt(scene, table, key, surge))

@@ -59,7 +59,15 @@ def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator
     scene.forensics.casebook.conclude(
         evidence, f"{best.rows:,.0f} of {child.now.total(stat):,.0f} match again"
     )
-    if best.rows < orphans / 2 or (blamed := _side_that_changed(child, link, parent, best)) is None:
+    # Among many keys, some share a number or a word by chance. Then neither side is spelt strangely.
+    is_chance = (
+        best.normalizer != "case_and_punctuation" and min(best.child_familiar, best.parent_familiar) > 0.7
+    )
+    if (
+        best.rows < orphans / 2
+        or is_chance
+        or (blamed := _side_that_changed(child, link, parent, best)) is None
+    ):
         return
     other = parent if blamed is child else child
     own_link = link if blamed is child else parent.link_back(child, link)

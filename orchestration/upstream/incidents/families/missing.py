@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upstream.clock import now
-from upstream.incidents.baseline import expect
+from upstream.incidents.baseline import Values, expect
 from upstream.incidents.cube import WHOLE, Scope
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of, replaying
 from upstream.incidents.layout import Link
@@ -20,6 +20,9 @@ MIN_SURPRISE = 10.0
 """Minus the log of the chance of such a gap in a healthy table."""
 BEYOND_DOUBT = 25.0
 RECENT_PERIODS = 45
+LONG_RUN = 120
+SURELY_SOME = 14
+"""With this many rows due, half the usual business leaves none only once in a thousand times."""
 THINNED_SHARE = 0.15
 MIN_DELETED = 5
 """Fewer rows can empty a sparse table's days by chance, so only their orphans give them away."""
@@ -74,7 +77,8 @@ def _thinned(table: Table) -> Iterator[Hypothesis]:
     # A purge empties the oldest periods, and leaves at most one of them in part.
     thinned = (table.days < then.last_day - RECENT_PERIODS) & (rows < old)
     thinned[: int(np.argmax(rows > 0)) + 1] = False
-    if thinned.sum() >= 3 and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
+    is_register = table.layout.clock is None and bool(table.layout.primary)
+    if (thinned.sum() >= 3 or is_register) and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
         span = Span.around(rows < old)
         signature = f"has lost {lost:,.0f} of the {old.sum():,.0f} rows in its profile"
         fault = fault_in(table, "missing_rows", None, signature, span, rows=round(lost))
@@ -95,7 +99,8 @@ def _never_came(table: Table) -> Iterator[Gap]:
             span = Span(positions[0], positions[-1])
             past = rows[1 : span.first]
             could_surprise = past.mean() * len(positions) >= MIN_SURPRISE / 2 or past.all()
-            if is_empty and could_surprise and (scope == WHOLE or span.sum(everything)):
+            is_apart = scope == WHOLE or (span.sum(everything) and not _is_too_young(table, scope, span))
+            if is_empty and could_surprise and is_apart:
                 yield from _gap(table, scope, span)
 
 
@@ -113,9 +118,22 @@ def _gap(table: Table, scope: Scope, span: Span) -> Iterator[Gap]:
     else:
         # A rate table has the same rows every day, so there one missing row is no chance.
         is_clockwork = len(past) >= 14 and periods and len(set(past[past > 0])) == 1
-        surprise = max(due.sum(), math.log(len(past)) * periods, BEYOND_DOUBT * is_clockwork)
+        is_certain = is_clockwork or never_rests(past, due.sum())
+        surprise = max(due.sum(), math.log(len(past)) * periods, BEYOND_DOUBT * is_certain)
     if surprise >= MIN_SURPRISE:
         yield Gap(float(due.sum()), scope, span, float(surprise))
+
+
+def never_rests(past: Values, due: float) -> bool:
+    """Whether rows came in every period for months, holidays and all, and too many are due for chance."""
+    return len(past) >= LONG_RUN and bool(past[-LONG_RUN:].all()) and due >= SURELY_SOME
+
+
+def _is_too_young(table: Table, scope: Scope, span: Span) -> bool:
+    """The newest rows lacked this cohort in the profile too, as new subscriptions are never cancelled ones."""
+    if scope == WHOLE or table.until(span) or (then := table.reference("rows", scope)) is None:
+        return False
+    return not then.get("rows", scope)[table.fresh_from]
 
 
 def _comes_and_goes(table: Table, scope: Scope, start: int) -> bool:
@@ -167,7 +185,7 @@ def _still_referred_to(scene: Scene, table: Table) -> Iterator[Hypothesis]:
         if other is None or link.column not in table.columns:
             continue
         stat = f"unmatched:{other.link_back(table, link).name}"
-        orphans = _new_orphans(other, stat, link)
+        orphans = _new_orphans(other, stat, link) or _orphans_of_deleted(table, other, stat, link)
         rows_each = other.now.total("rows") / (table.now.total("rows") + short)
         if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
             signature = (
@@ -193,6 +211,16 @@ def _new_orphans(other: Table, stat: str, link: Link) -> float:
         return surge.excess if surge.usual < 0.02 or not link.to_parent else 0
     # Orphans that took their date from the lost rows have none, so no history shows when they began.
     return other.now.get(stat)[-1] if other.then is None and not link.to_parent else 0
+
+
+def _orphans_of_deleted(table: Table, other: Table, stat: str, link: Link) -> float:
+    """Where a few rows always lacked a parent, one more is no surge. But here their table is as it was."""
+    then = other.reference(stat)
+    if link.to_parent or then is None or not other.is_as_profiled or table.then is None:
+        return 0
+    is_rare = then.total(stat) < 0.02 * then.total("rows")
+    has_shrunk = table.now.total("rows") < table.then.total("rows")
+    return max(other.now.total(stat) - then.total(stat), 0) if is_rare and has_shrunk else 0
 
 
 def _shortfall(table: Table) -> tuple[Span, float]:

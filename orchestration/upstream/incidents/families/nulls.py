@@ -1,6 +1,7 @@
 """A column went blank, or its values moved to another column."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from upstream.incidents.cube import WHOLE
 from upstream.incidents.forensics import literal, quoted, table_name
@@ -12,23 +13,40 @@ from upstream.text import percent
 
 NEVER = 0.005
 CLEAR_RISE = 0.25
+MIN_ERASED = 5
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
     for table in scene.tables.values():
         for column in table.watched():
-            found = [surge for surge in surges(table, f"nulls:{column}") if surge.scope.column != column]
+            found = surges(table, f"nulls:{column}") or _erasure(table, column)
+            found = [surge for surge in found if surge.scope.column != column]
             tested = scene.fails(table, column, "not_null")
             if surge := narrowest(table, found):
                 if not table.then and not tested and _may_be_young(table, column, surge):
                     continue
                 broke_a_rule = surge.usual < NEVER or surge.share > surge.usual + CLEAR_RISE or tested
+                broke_a_rule = broke_a_rule or bool(_erasure(table, column))
                 invariant = broke_a_rule and not _comes_with_a_new_cohort(table, column, surge)
             elif surge := _with_no_past(table, column, tested):
                 invariant = tested
             else:
                 continue
             yield _renamed(table, column, surge) or _blanked(table, column, surge, invariant)
+
+
+def _erasure(table: Table, column: str) -> list[Surge]:
+    """Where nulls are usual, a few more are chance among new rows, but not among rows that had a value."""
+    stat = f"nulls:{column}"
+    if (then := table.reference(stat)) is None:
+        return []
+    rows, more = table.now.get("rows"), table.now.get(stat) - then.get(stat)
+    erased = more * (rows == then.get("rows"))
+    if erased.sum() < MIN_ERASED or (erased < 0).any():
+        return []
+    span = Span.around(erased > 0)
+    hits, inside = span.sum(table.now.get(stat)), span.sum(rows)
+    return [Surge(WHOLE, span, hits, inside, (hits - erased.sum()) / inside, 0, rewritten=True)]
 
 
 def _with_no_past(table: Table, column: str, tested: bool) -> Surge | None:
@@ -91,7 +109,10 @@ def _blanked(table: Table, column: str, surge: Surge, invariant: bool) -> Hypoth
 
 def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
     within, value = table.within(surge.span, surge.scope), table.layout.reading(column)
-    where = f"{within} AND {value} IS NULL"
+    where, replay = (
+        f"{within} AND {value} IS NULL",
+        replaying(table, surge.span, surge.scope, surge.excess, column),
+    )
     if table.layout.roles[column] == "measure":
         where = f"{within} AND NOT COALESCE(ISFINITE({value}), FALSE)"
         for scope in (surge.scope, WHOLE):
@@ -99,8 +120,9 @@ def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:
                 if filled := cube.total(f"filled:{column}", scope):
                     # Some of these rows would have been null anyway.
                     mean = cube.total(f"sum:{column}", scope) / filled * surge.excess / surge.hits
-                    return replacing(table, table.rewrite(column, where, literal(mean)), estimated=True)
-    if replay := replaying(table, surge.span, surge.scope, surge.excess, column):
+                    imputed = replacing(table, table.rewrite(column, where, literal(mean)), estimated=True)
+                    return replace(imputed, otherwise=replay)
+    if replay:
         return replay
     if (then := table.then) and (values := [s for s in then.cohorts(column) if s.value is not None]):
         commonest = max(values, key=lambda scope: then.total("rows", scope))

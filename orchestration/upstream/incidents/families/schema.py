@@ -91,6 +91,17 @@ def _mean(cube: Cube, stat: str, column: str) -> float | None:
     return cube.total(f"{stat}:{column}") / filled if filled else None
 
 
+def _lost_fraction(table: Table, column: str) -> float:
+    """From the same rows if there are any, since new ones may move the mean by more than that."""
+    stat, filled = f"sum:{column}", table.now.get(f"filled:{column}")
+    if table.then and (rows := filled[same := filled == table.then.get(f"filled:{column}")].sum()):
+        loss = float((table.then.get(stat) - table.now.get(stat))[same].sum() / rows)
+    else:
+        old_mean = table.stored and _mean(table.stored.cube, "sum", column)
+        loss = old_mean - (_mean(table.now, "sum", column) or 0) if old_mean else 0
+    return loss if abs(loss) < 1 else 0
+
+
 def _typical(table: Table, column: str) -> float | str | None:
     if table.stored is None:
         return None
@@ -107,9 +118,7 @@ def _retyped(scene: Scene, table: Table, column: str, old_type: str) -> Hypothes
     family, estimated = "number" if old_role == "measure" else type_family(old_type), False
     if family == "number" and type_family(new_type) == "number":
         # Lost decimals cannot be recovered, but their mean can.
-        old_mean = table.stored and _mean(table.stored.cube, "sum", column)
-        loss = old_mean - (_mean(table.now, "sum", column) or 0) if old_mean else 0
-        value, estimated = f"{quoted(column)} + {literal(loss if abs(loss) < 1 else 0)}", True
+        value, estimated = f"{quoted(column)} + {literal(_lost_fraction(table, column))}", True
     elif family == "number" and old_role == "label":
         # An id gains a start or an end, and either may have digits of its own.
         first, last = (NORMALIZERS[name].format(text) for name in ("first_number", "last_number"))

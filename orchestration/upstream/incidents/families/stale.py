@@ -8,7 +8,7 @@ import numpy as np
 
 from upstream.incidents.baseline import calendar, expect
 from upstream.incidents.cube import WHOLE
-from upstream.incidents.families.missing import BEYOND_DOUBT
+from upstream.incidents.families.missing import MIN_DELETED, SURELY_SOME, never_rests
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replaying
 from upstream.incidents.table import Span, Table
 from upstream.text import count
@@ -38,10 +38,18 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         fault = fault_in(table, "stale_feed", None, signature, rows=round(lost))
         fault.since, fault.details.all_history = date.fromordinal(int(absent[0])), False
         remedy = replaying(table, Span(position + 1, position + len(absent)), WHOLE, lost)
-        is_certain = bool(deleted) or (
-            lost >= BEYOND_DOUBT and len(absent) > HOLIDAYS and _kept_step(scene, table)
-        )
-        yield Hypothesis(fault, remedy, is_certain, [table.evidence])
+        is_no_holiday = lost >= SURELY_SOME and len(absent) > HOLIDAYS
+        is_unheard_of = is_no_holiday or never_rests(table.now.get("rows")[1 : position + 1], lost)
+        is_certain = bool(deleted) or (is_unheard_of and _kept_step(scene, table))
+        yield Hypothesis(fault, remedy, is_certain, [table.evidence], _doubt(table, position, deleted))
+
+
+def _doubt(table: Table, last: int, deleted: float) -> str | None:
+    """Rows that are withdrawn one by one may happen to include the newest."""
+    if not deleted or table.then is None:
+        return None
+    before = (table.then.get("rows") - table.now.get("rows"))[:last].clip(0).sum()
+    return "so few rows may have been withdrawn" if deleted < MIN_DELETED + before else None
 
 
 def _kept_step(scene: Scene, table: Table) -> bool:

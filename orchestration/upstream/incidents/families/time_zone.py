@@ -20,6 +20,8 @@ MIN_RHYTHM = 0.15
 MIN_SIGMAS = 6
 MIN_PERIODS = 14
 MIN_ROWS = 20
+MIN_ATTENDANCE = 0.5
+"""A cohort with rows on a smaller share of days is a few people, whose habits change."""
 
 
 class Shift(NamedTuple):
@@ -99,14 +101,28 @@ def _rhythm_moved(table: Table, column: str) -> Iterator[Shift]:
                 apart = (x / count - old_x / old_count) ** 2 + (y / count - old_y / old_count) ** 2
                 best = windows.best(apart * count * old_count / (count + old_count))
             before, after = [old_count[best], old_x[best], old_y[best]], [count[best], x[best], y[best]]
-            yield from _turn(before, after, scope, windows.span(best))
+            span = windows.span(best)
+            if (series[0][span.first : span.last + 1] > 0).mean() >= MIN_ATTENDANCE:
+                yield from _turn(before, after, scope, span, _daily_wander(series, span))
+
+
+def _daily_wander(series: tuple[np.ndarray, ...], span: Span) -> float:
+    """The error in the span's angle if each day is one draw. Rows of a day go together, as on a work shift."""
+    count, x, y = (values[1 : span.first] for values in series)
+    days = (x + 1j * y)[count > 0]
+    if len(days) < 2 or not days.sum():
+        return math.inf
+    spread = math.sqrt(np.average(np.angle(days / days.sum()) ** 2, weights=count[count > 0]))
+    return spread * math.sqrt(1 / len(days) + 1 / np.count_nonzero(series[0][span.first : span.last + 1]))
 
 
 def _rows_moved(table: Table) -> bool:
     return table.then is not None and bool((table.now.get("rows") < table.then.get("rows")).any())
 
 
-def _turn(before: list[float], after: list[float], scope: Scope, span: Span) -> Iterator[Shift]:
+def _turn(
+    before: list[float], after: list[float], scope: Scope, span: Span, wander: float = 0
+) -> Iterator[Shift]:
     """The day's rhythm kept its shape and turned round the clock."""
     if min(before[0], after[0]) < 10:
         return
@@ -116,7 +132,7 @@ def _turn(before: list[float], after: list[float], scope: Scope, span: Span) -> 
     angle = float(np.angle(new / old))
     error = math.sqrt(max(1 - abs(old) ** 2, 0.01) * (1 / before[0] + 1 / after[0]) / 2) / abs(old)
     hours = round(angle * 12 / math.pi)
-    if abs(hours) >= MIN_HOURS and abs(angle) >= MIN_SIGMAS * error:
+    if abs(hours) >= MIN_HOURS and abs(angle) >= MIN_SIGMAS * max(error, wander):
         yield Shift(after[0] * abs(new - old) ** 2, hours, scope, span)
 
 

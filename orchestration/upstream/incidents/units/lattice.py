@@ -24,6 +24,7 @@ MIN_SHIFT = 0.4
 """In logs. No known ratio is smaller."""
 MIN_VALUES = 3
 """One or two large values are large orders, and those are often round."""
+MANY_VALUES = 20
 MOST_BY_LEVEL = 9.0
 """Real values have longer tails than a normal curve, so their level never decides alone."""
 MIN_SURPRISE = 14.0
@@ -102,7 +103,9 @@ def _fits(table: Table, column: str, hint: Shift, sample: _Sample) -> Iterator[t
         values = len(np.setdiff1d(sample.recent[run], sample.healthy))
         shift = shift_in(table, column, hint.scope, Span(int(sample.periods[run].min()), len(table.days) - 2))
         miss = abs(shift.size - math.log(factor))
-        if values >= MIN_VALUES and miss <= 3 * shift.error + 0.1:
+        # The level may drift by itself, which matters less the more values show the trace.
+        drift = abs(math.log(factor)) / 3 * (values >= MANY_VALUES)
+        if values >= MIN_VALUES and miss <= max(3 * shift.error + 0.1, drift):
             by_level = np.clip((shift.size**2 - miss**2) / (2 * shift.error**2), 0, MOST_BY_LEVEL)
             yield float(by_level) - values * math.log(min(chance, 1)), factor, shift
 
