@@ -128,7 +128,7 @@ def _status(
         return "eliminated", f"{moves}, but it has been so for over a month"
     if trial.overshoots:
         return "eliminated", "its estimated cost would put the figure far outside its baseline"
-    if trial.hypothesis.invariant and _matters(trial, symptom):
+    if trial.hypothesis.invariant and _matters(trial, symptom, scene):
         return "proven", f"breaks a rule that always held, and {moves}"
     if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
         return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
@@ -142,11 +142,16 @@ def _is_long_standing(fault: Fault, table: Table) -> bool:
     return table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days)
 
 
-def _matters(trial: Trial, symptom: Series) -> bool:
+def _matters(trial: Trial, symptom: Series, scene: Scene) -> bool:
     """Noise and growth can hide a real loss, so a broken rule counts by how far it moves the figure."""
     if trial.share is None or trial.reach >= (MIN_REACH if _is_exact(trial) else MIN_REACH / 2):
         return True
-    is_comparable = symptom.is_faint or (symptom.is_loose and trial.heft >= MIN_HEFT)
+    # Where no profiled row has changed, only new rows can have moved a profiled figure.
+    only_new_rows = not scene.edits and all(
+        table.only_grew or table.is_as_profiled for table in scene.tables.values()
+    )
+    is_loose = symptom.is_loose or (symptom.rewritten and only_new_rows)
+    is_comparable = symptom.is_faint or (is_loose and trial.heft >= MIN_HEFT)
     return is_comparable and trial.effect >= CLEAR_EFFECT
 
 

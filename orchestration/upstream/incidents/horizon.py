@@ -17,6 +17,7 @@ from upstream.ports.dbt import Graph
 from upstream.ports.warehouse import QueryFailed
 
 MAX_PEERS = 40
+MAX_LAG_DAYS = 7
 MAX_UNPROFILED_LAG = 45
 """With no profile, a table that ends longer than this before another is taken to cover another time."""
 
@@ -28,14 +29,21 @@ class Advance(NamedTuple):
     """Its last day now."""
 
 
+class Lateness(NamedTuple):
+    due: int
+    """The day that a source should have reached."""
+    kept_step: bool
+    """Whether a profile shows it as current as the other feeds, and so as no retired table."""
+
+
 def overdue(
     forensics: Forensics,
     graph: Graph,
     tables: Mapping[str, Table],
     profiles: Profiles,
     profile: Profile | None,
-) -> dict[str, int]:
-    """For each source that is behind, the day that it should have reached."""
+) -> dict[str, Lateness]:
+    """The sources that are behind."""
     timed = {
         key: table for key, table in tables.items() if len(table.now.real_days) > 5 and not _lost_dates(table)
     }
@@ -59,7 +67,10 @@ def overdue(
         dues.append(_due_by_orphans(forensics, table, tables))
         deleted = table.then is not None and table.then.total("rows") > table.now.total("rows")
         if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
-            found[key] = max(dues)
+            usual_end = median_low(
+                [*ends.values(), *(each.end for each in advances if each.end not in ends.values())] or [0]
+            )
+            found[key] = Lateness(max(dues), key in ends and last >= usual_end - MAX_LAG_DAYS)
     return found
 
 

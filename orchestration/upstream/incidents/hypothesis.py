@@ -7,6 +7,7 @@ from typing import Any
 from upstream.incidents.cube import WHOLE, Scope
 from upstream.incidents.edits import Edit
 from upstream.incidents.forensics import Forensics, quoted
+from upstream.incidents.horizon import Lateness
 from upstream.incidents.layout import Link
 from upstream.incidents.report import Cohort, Details, Fault, Join, Kind
 from upstream.incidents.table import Span, Table
@@ -58,8 +59,7 @@ class Scene:
     """For each source, the columns and types that it is known to have had."""
     failed_tests: dict[Column, list[DataTest]] = field(default_factory=dict)
     """By the source columns that the tested column is made from."""
-    overdue: dict[str, int] = field(default_factory=dict)
-    """For each source that has fallen behind, the day that it should have reached."""
+    overdue: dict[str, Lateness] = field(default_factory=dict)
     is_complete: bool = False
     """Whether every source upstream is among the tables."""
 

@@ -106,7 +106,7 @@ def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Fa
     setting, scene = field.setting, field.scene(reference)
     around = Circumstances(_growth(scene, reference), _last_day(field))
     stored = field.stored(reference, field.target.node.unique_id)
-    through = max([*scene.overdue.values(), _should_reach(field, scene, stored)])
+    through = max([*(late.due for late in scene.overdue.values()), _should_reach(field, scene, stored)])
     series = field.figure.series(field.cube, stored, around, through) if field.cube else []
     graph = with_former_parents(setting.graph, scene.edits)
     laboratory = Laboratory(setting.forensics, graph, field.figure, series, field.unchanged)

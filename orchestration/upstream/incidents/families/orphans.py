@@ -12,7 +12,7 @@ from upstream.incidents.cube import WHOLE
 from upstream.incidents.forensics import quoted, table_name
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of, replaying
 from upstream.incidents.layout import Link, type_family
-from upstream.incidents.measuring import is_unmatched
+from upstream.incidents.measuring import copies_stat, is_unmatched
 from upstream.incidents.report import Kind
 from upstream.incidents.surges import ROWS_FOR_A_RULE
 from upstream.incidents.table import Span, Table
@@ -159,9 +159,8 @@ def _lost_children(scene: Scene, pair: Relationship) -> Iterator[Hypothesis]:
         return
     lost = childless * pair.children_each
     stats = f"unmatched:{link.name}", f"nulls:{link.column}"
-    are_copies = any(
-        _gained(parent, stat) > childless / 2 for stat in parent.now.stats if stat.startswith("copies:")
-    )
+    contents = max((key for key in parent.layout.keys if link.other_column not in key), key=len, default=())
+    are_copies = _gained(parent, copies_stat(contents)) > childless / 2
     if are_copies or sum(_gained(child, stat) for stat in stats) > lost / 4:
         return
     days = parent.days[parent.now.get(f"unmatched:{pair.back.name}") > 0]
@@ -173,7 +172,7 @@ def _lost_children(scene: Scene, pair: Relationship) -> Iterator[Hypothesis]:
     fault.since, fault.until, fault.details.all_history = parent.since(gap), parent.until(gap), False
     first = int(np.searchsorted(child.days, days[0]))
     remedy = replaying(child, Span(first, first), WHOLE, lost)
-    doubt = _MAY_BE_LATE if childless < max(_rows_a_day(parent) / 2, 2) else None
+    doubt = _MAY_BE_LATE if childless < _rows_a_day(parent) / 2 else None
     yield Hypothesis(fault, remedy, True, [child.evidence, parent.evidence], doubt)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date
-from statistics import median_low
 
 import numpy as np
 
@@ -13,13 +12,12 @@ from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replaying
 from upstream.incidents.table import Span, Table
 from upstream.text import count
 
-MAX_LAG_DAYS = 7
 HOLIDAYS = 4
 """A feed may rest for this many days, or be this late, with nothing broken."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
-    for unique_id, due in scene.overdue.items():
+    for unique_id, (due, kept_step) in scene.overdue.items():
         table = scene.tables[unique_id]
         last = table.now.last_day
         days = calendar(table.now.real_days, due)
@@ -40,7 +38,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         remedy = replaying(table, Span(position + 1, position + len(absent)), WHOLE, lost)
         is_no_holiday = lost >= SURELY_SOME and len(absent) > HOLIDAYS
         is_unheard_of = is_no_holiday or never_rests(table.now.get("rows")[1 : position + 1], lost)
-        is_certain = bool(deleted) or (is_unheard_of and _kept_step(scene, table))
+        is_certain = bool(deleted) or (is_unheard_of and kept_step)
         yield Hypothesis(fault, remedy, is_certain, [table.evidence], _doubt(table, position, deleted))
 
 
@@ -50,14 +48,6 @@ def _doubt(table: Table, last: int, deleted: float) -> str | None:
         return None
     before = (table.then.get("rows") - table.now.get("rows"))[:last].clip(0).sum()
     return "so few rows may have been withdrawn" if deleted < MIN_DELETED + before else None
-
-
-def _kept_step(scene: Scene, table: Table) -> bool:
-    """Whether it was as current as the other feeds when they were profiled, and so is no retired table."""
-    profiled = [each.stored.cube.last_day for each in scene.tables.values() if each.stored]
-    others = [end for end in profiled if end]
-    was_current = len(others) < 2 or table.now.last_day >= median_low(others) - MAX_LAG_DAYS
-    return table.stored is not None and was_current
 
 
 def _tapers_off(table: Table, last: int) -> bool:

@@ -104,7 +104,7 @@ def _fits(table: Table, column: str, hint: Shift, sample: _Sample) -> Iterator[t
         shift = shift_in(table, column, hint.scope, Span(int(sample.periods[run].min()), len(table.days) - 2))
         miss = abs(shift.size - math.log(factor))
         # The level may drift by itself, which matters less the more values show the trace.
-        drift = abs(math.log(factor)) / 3 * (values >= MANY_VALUES)
+        drift = abs(math.log(factor)) / 2 * (values >= MANY_VALUES)
         if values >= MIN_VALUES and miss <= max(3 * shift.error + 0.1, drift):
             by_level = np.clip((shift.size**2 - miss**2) / (2 * shift.error**2), 0, MOST_BY_LEVEL)
             yield float(by_level) - values * math.log(min(chance, 1)), factor, shift
