@@ -93,6 +93,10 @@ class Clinic:
         self.db.execute(sql)
         self.build()
 
+    def watch(self, sql, model="daily_takings"):
+        self.models[model] = "table", sql
+        self.build()
+
     def edit(self, model, old, new):
         materialized, sql = self.models[model]
         assert old in sql
@@ -109,9 +113,9 @@ class Clinic:
                     return
         self.failed = None
 
-    def sync_before_the_onset(self):
+    def sync_before_the_onset(self, also=""):
         self.db.execute("begin")
-        self.run(f"delete from charges where {LATE_VISIT}; delete from visits where {LATE}")
+        self.run(f"delete from charges where {LATE_VISIT}; delete from visits where {LATE}; {also}")
         self.sync()
         self.db.execute("rollback")
 

@@ -69,3 +69,23 @@ def test_one_visit_that_loads_after_its_charge_is_no_cause(clinic):
     clinic.sync_before_the_onset()
     clinic.run("delete from visits where visit_id = (select max(visit_id) from visits where status = 'done')")
     assert clinic.ask().cause is None
+
+
+@pytest.mark.parametrize("profiled", [True, False])
+def test_a_room_whose_work_shift_moves_from_day_to_day_is_no_time_zone(clinic, profiled):
+    shift = "to_hours((luck(seen_at::date, room_code) * 9)::int) + to_minutes((visit_id % 50)::int)"
+    clinic.run(
+        f"update visits set room_code = 'R-' || visit_id % 2; update visits set seen_at = seen_at::date + {shift}"
+    )
+    if profiled:
+        clinic.sync_before_the_onset()
+    assert "time_zone_shift" not in {finding.kind for finding in clinic.ask().hypotheses}
+
+
+def test_a_status_that_only_older_rows_have_is_not_missing_from_the_newest(clinic):
+    route = (
+        "update visits set route = if(seen_at < date '{}' - 3 and visit_id % 2 = 0, 'followed_up', 'booked')"
+    )
+    clinic.db.execute(route.format("2021-04-12"))
+    clinic.sync_before_the_onset(route.format("2021-04-06"))
+    assert "missing_rows" not in {finding.kind for finding in clinic.ask().hypotheses}

@@ -5,6 +5,7 @@ import pytest
 from tests.incidents.clinic import LATE, LATE_VISIT, ONSET
 from tests.incidents.test_shapes import THINNED, blamed
 
+FOOTFALL = "select seen_at::date as day, count(*) as takings from {visits} group by 1"
 LAST_VISIT = "visit_id = (select max(visit_id) from visits where status = 'done')"
 
 
@@ -40,10 +41,7 @@ def test_a_visit_is_not_called_lost_when_its_charge_has_a_wrong_key(sparse):
 
 @pytest.mark.parametrize(("fee", "place"), [("-fee", "charges.fee"), ("fee * 0.7", None)])
 def test_a_fault_is_found_in_a_total_that_new_rows_have_pushed_the_other_way(clinic, fee, place):
-    clinic.models["daily_takings"] = (
-        "table",
-        "select sum(billed) * count(*) * count(*) as takings from {billed}",
-    )
+    clinic.watch("select sum(billed) * count(*) * count(*) as takings from {billed}")
     clinic.sync_before_the_onset()
     clinic.run(f"update charges set fee = {fee} where payer = 'acme' and {LATE_VISIT}")
     assert blamed(clinic.ask()) == place
@@ -51,8 +49,7 @@ def test_a_fault_is_found_in_a_total_that_new_rows_have_pushed_the_other_way(cli
 
 @pytest.mark.parametrize("fees_change_too", [False, True])
 def test_what_no_estimate_explains_is_proven_if_nothing_else_changed(clinic, fees_change_too):
-    clinic.models["daily_takings"] = "table", "select max(billed) as takings from {billed}"
-    clinic.build()
+    clinic.watch("select max(billed) as takings from {billed}")
     clinic.sync()
     dearest = "visit_id in (select visit_id from charges where fee > 150)"
     clinic.run(f"update visits set room_code = null where {dearest}")
@@ -63,10 +60,7 @@ def test_what_no_estimate_explains_is_proven_if_nothing_else_changed(clinic, fee
 
 
 def test_rows_that_are_gone_from_all_over_the_past_are_missing(clinic):
-    clinic.models["daily_takings"] = (
-        "table",
-        "select seen_at::date as day, count(*) as takings from {visits} group by 1",
-    )
+    clinic.watch(FOOTFALL)
     clinic.sync_before_the_onset()
     clinic.run("delete from visits where visit_id % 3 = 0")
     report = clinic.ask()
@@ -74,10 +68,7 @@ def test_rows_that_are_gone_from_all_over_the_past_are_missing(clinic):
 
 
 def test_weeks_of_rows_again_under_new_ids_are_no_peak(clinic):
-    clinic.models["daily_takings"] = (
-        "table",
-        "select seen_at::date as day, count(*) as takings from {visits} group by 1",
-    )
+    clinic.watch(FOOTFALL)
     weeks = f"from visits where seen_at > date '{ONSET}' - 9"
     clinic.run(f"insert into visits select * replace (visit_id + 900000 as visit_id) {weeks}")
     assert blamed(clinic.ask()) == "visits"
@@ -85,10 +76,7 @@ def test_weeks_of_rows_again_under_new_ids_are_no_peak(clinic):
 
 def test_a_history_reloaded_in_another_zone_is_found_though_its_hours_have_no_rhythm(clinic):
     clinic.run("update visits set seen_at = seen_at::date + to_minutes((luck(visit_id, 'm') * 1440)::int)")
-    clinic.models["daily_takings"] = (
-        "table",
-        "select count(*) filter (seen_at < '2021-02-03') as takings from {visits}",
-    )
+    clinic.watch("select count(*) filter (seen_at < '2021-02-03') as takings from {visits}")
     clinic.sync_before_the_onset()
     clinic.run("update visits set seen_at = seen_at + interval 8 hour")
     report = clinic.ask()
@@ -108,3 +96,59 @@ def test_a_key_that_is_null_in_every_row_is_blamed_though_no_healthy_row_is_left
     clinic.sync_before_the_onset()
     clinic.run(f"update charges set visit_id = null; delete from visits where {LATE} and visit_id % 9 = 0")
     assert blamed(clinic.ask("wing_takings")) == "charges.visit_id"
+
+
+@pytest.mark.parametrize(("rows", "place"), [(2, None), (8, "visits")])
+def test_a_few_withdrawn_rows_are_no_stale_feed_though_they_were_the_newest(clinic, rows, place):
+    clinic.watch(FOOTFALL)
+    clinic.run("delete from visits where visit_id % 61 > 0")
+    clinic.sync()
+    clinic.run(
+        f"delete from visits where visit_id in (select visit_id from visits order by 1 desc limit {rows})"
+    )
+    assert blamed(clinic.ask()) == place
+
+
+@pytest.mark.parametrize(("history", "breaks_a_rule"), [(60, False), (200, True)])
+def test_two_silent_days_break_a_rule_only_in_a_feed_that_has_never_rested(clinic, history, breaks_a_rule):
+    orders = (
+        f"select n as order_id, date '2021-04-05' - n::int // 9 as placed_on from range({history * 9}) t(n)"
+    )
+    clinic.db.execute(f"create table orders as {orders}")
+    clinic.sources.append("orders")
+    clinic.watch("select placed_on, count(*) as takings from {orders} group by 1")
+    clinic.run("delete from charges; delete from visits where seen_at >= '2021-04-08'")
+    clinic.sync_before_the_onset()
+    report = clinic.ask()
+    [corroboration] = [signal for signal in report.signals if signal.name == "corroboration"]
+    assert (report.cause.kind, corroboration.value == 1) == ("stale_feed", breaks_a_rule)
+
+
+def test_an_undated_register_that_has_lost_a_third_of_its_rows_is_missing_them(clinic):
+    clinic.db.execute("create table beds as select n as bed_id, 1 + n % 4 as width from range(90) t(n)")
+    clinic.sources.append("beds")
+    clinic.watch("select sum(width) as takings from {beds}")
+    clinic.sync()
+    clinic.run("delete from beds where bed_id % 3 = 0")
+    assert blamed(clinic.ask()) == "beds"
+
+
+def test_blanks_are_blamed_where_the_mean_in_their_place_would_change_nothing(clinic):
+    clinic.edit("daily_takings", "sum(billed)", "count(*) filter (billed > 150)")
+    clinic.sync_before_the_onset()
+    clinic.run(f"update charges set fee = null where {LATE_VISIT}")
+    assert blamed(clinic.ask()) == "charges.fee"
+
+
+def test_values_erased_from_profiled_rows_count_though_blanks_are_usual(clinic):
+    clinic.run("update charges set fee = null where charge_id % 2 = 0")
+    clinic.sync()
+    clinic.run(f"update charges set fee = null where charge_id % 10 = 1 and {LATE_VISIT}")
+    assert blamed(clinic.ask()) == "charges.fee"
+
+
+def test_lost_decimals_are_weighed_on_the_same_rows(clinic):
+    clinic.run(f"update charges set fee = if({LATE_VISIT}, 9.9, 2.9) + charge_id % 3")
+    clinic.sync_before_the_onset()
+    clinic.run("alter table charges alter fee type bigint using trunc(fee)")
+    assert clinic.ask().cause.kind == "column_retyped"

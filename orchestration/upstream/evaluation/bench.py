@@ -3,10 +3,10 @@
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from random import Random
 
@@ -21,7 +21,6 @@ from upstream.evaluation.repairs import differing, try_repair
 from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
-from upstream.evaluation.survey import Table
 from upstream.ports.catalog import Catalog
 from upstream.ports.warehouse import Rows, Warehouse
 from upstream.progress import Progress
@@ -128,7 +127,8 @@ class Bench:
         for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
             progress("Healthy days", done, HEALTHY_DAYS + 1)
             day = self.unbroken.last_day - timedelta(age)
-            self._stage_until(self._stage, partial(_day_after, day))
+            # One calendar for all tables, since the monitors run on one day.
+            self._stage_until(self._stage, dict.fromkeys(self.unbroken.tables, day + timedelta(1)))
             with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
                 # Accepting each day keeps one alarm from being counted again on the next.
                 checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
@@ -185,18 +185,14 @@ class Bench:
         """What Upstream knows before the last days' rows arrive, or after the whole unbroken build."""
         if days not in self._memories:
             folder = self._sandbox.root.with_name(f"before-{days}")
-            warehouse = (
-                self._stage_until(folder, partial(self._onset, days)) if days else self._sandbox.stage(folder)
-            )
+            onsets = {key: self.unbroken.onset(key, days) for key in self.unbroken.tables} if days else None
+            warehouse = self._stage_until(folder, onsets) if onsets else self._sandbox.stage(folder)
             with self._sandbox.workspace(folder, self._sandbox.graph.nodes) as workspace:
                 record_profiles(workspace)
             self._memories[days] = _Memory(folder / ".upstream", reach.inventory(folder, warehouse))
         return self._memories[days]
 
-    def _onset(self, days: int, table: Table) -> date:
-        return self.unbroken.onset(table.id, days)
-
-    def _stage_until(self, folder: Path, first_missing: Callable[[Table], date]) -> Path:
+    def _stage_until(self, folder: Path, first_missing: Mapping[str, date]) -> Path:
         warehouse = self._sandbox.stage(folder)
         with connect(warehouse) as db:
             subject = self.unbroken.on(db)
@@ -215,11 +211,6 @@ def _without_monitors_on(names: Collection[str], spec: Spec) -> Spec:
 def _copy_state(home: Path, folder: Path) -> None:
     shutil.rmtree(folder / ".upstream", ignore_errors=True)
     shutil.copytree(home, folder / ".upstream")
-
-
-def _day_after(day: date, _: Table) -> date:
-    """A replay has one calendar for all tables, since the monitors run on one day."""
-    return day + timedelta(1)
 
 
 def _morning_after(day: date) -> datetime:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from graphlib import TopologicalSorter
@@ -103,12 +103,12 @@ class Subject:
     def delete(self, table: Table, rows: str) -> None:
         self.change(table, f"delete from {table.sql} where {rows}")
 
-    def rewind(self, first_missing: Callable[[Table], date]) -> None:
+    def rewind(self, first_missing: Mapping[str, date]) -> None:
         """Removes each table's rows from a day on, as if they had not arrived yet."""
         # A child finds its rows through its parent's, so it goes first.
         for table in sorted(self.tables.values(), key=lambda table: table.time is not None):
             if not table.is_lookup:
-                self.delete(table, self.during(table, first_missing(table)))
+                self.delete(table, self.during(table, first_missing[table.id]))
 
     def built_from(self, changed: Collection[str]) -> list[Node]:
         """The models among and below `changed`, parents first. A snapshot keeps what it has."""

@@ -55,22 +55,20 @@ def overdue(
     advances = [Advance(end, last) for key, end in ends.items() if (last := timed[key].now.last_day) > end]
     if profile and ends and not advances:
         advances = _advances_elsewhere(forensics, graph, tables, profiles, profile)
-    found = {}
+    found, usual_end = {}, median_low({*ends.values(), *(each.end for each in advances)} or [0])
     for key, table in timed.items():
-        last, dues = table.now.last_day, [_due_by_peers(table, timed)]
+        last, dues, kept_step = table.now.last_day, [_due_by_peers(table, timed)], False
         if profile and key in ends:
             waited = (now() - profile.taken_at).days
             was_current = profile.taken_at.date().toordinal() - ends[key] <= 2
             by_profile = max(_due_by_advances(ends[key], advances), ends[key] + (waited - 1) * was_current)
             # A profile that differs from today shows each table's usual lag. One that does not may hold the fault.
             dues = [by_profile, *([] if table.then else dues)]
+            kept_step = last >= usual_end - MAX_LAG_DAYS and (table.then is not None or by_profile > last)
         dues.append(_due_by_orphans(forensics, table, tables))
-        deleted = table.then is not None and table.then.total("rows") > table.now.total("rows")
+        deleted = table.gained("rows") < 0
         if max(dues) - last >= (1 if deleted and ends.get(key, 0) > last else _longest_pause(table.now)):
-            usual_end = median_low(
-                [*ends.values(), *(each.end for each in advances if each.end not in ends.values())] or [0]
-            )
-            found[key] = Lateness(max(dues), key in ends and last >= usual_end - MAX_LAG_DAYS)
+            found[key] = Lateness(max(dues), kept_step)
     return found
 
 
@@ -118,7 +116,7 @@ def _due_by_orphans(forensics: Forensics, parent: Table, tables: Mapping[str, Ta
         if not link or link.other != parent.node.unique_id:
             continue
         stat, daily = f"unmatched:{link.name}", child.now.get("rows")[1:-1][-28:].mean()
-        orphans = child.now.total(stat) - (child.then.total(stat) if child.then else 0)
+        orphans = child.gained(stat)
         if daily and orphans >= daily / 2 and (newer := _newer_than_every_parent(forensics, child, link)):
             return parent.now.last_day + round(min(newer, orphans) / float(daily))
     return 0

@@ -63,6 +63,9 @@ class Scene:
     is_complete: bool = False
     """Whether every source upstream is among the tables."""
 
+    def kind_of_loss(self, table: Table) -> Kind:
+        return "stale_feed" if table.node.unique_id in self.overdue else "missing_rows"
+
     def fails(self, table: Table, column: str, generic: str) -> bool:
         tests = self.failed_tests.get(Column(table.node.unique_id, column), ())
         return any(test.generic == generic for test in tests)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstream.incidents.baseline import Days, Mask, Values, calendar
+from upstream.incidents.baseline import Days, Mask, Values, calendar, grain
 from upstream.incidents.cube import EARLIER, UNDATED, WHOLE, Cube, Scope, dated
 from upstream.incidents.forensics import literal, quoted, table_name
 from upstream.incidents.layout import Layout, Link, type_family
@@ -84,6 +84,21 @@ class Table:
         """The first period that the reference profile does not vouch for. Its last may have been unfinished."""
         return max(1, int(np.searchsorted(self.days, self.then.last_day))) if self.then else 1
 
+    def gained(self, stat: str) -> float:
+        """Since the reference profile. With none, the whole of it."""
+        return self.now.total(stat) - (self.then.total(stat) if self.then else 0)
+
+    @property
+    def days_on(self) -> int:
+        """How far its last day has moved since the reference profile."""
+        return self.now.last_day - self.then.last_day if self.then and self.then.last_day else 0
+
+    @property
+    def rows_a_day(self) -> float:
+        """In the reference profile's last weeks, which no fault has thinned."""
+        rows = (self.then or self.now).get("rows")[1 : self.fresh_from + 1][-28:]
+        return float(rows.mean()) / grain(self.now.real_days) if len(rows) else 0
+
     @property
     def everything(self) -> Span:
         return Span(0, len(self.days) - 1)
@@ -131,7 +146,7 @@ class Table:
     @cached_property
     def only_grew(self) -> bool:
         """Whether it has new rows, and the finished periods of the profile are as they were."""
-        if (then := self.then) is None or not then.last_day or self.now.total("rows") <= then.total("rows"):
+        if (then := self.then) is None or not then.last_day or self.gained("rows") <= 0:
             return False
         return bool(self._agrees(self.watched())[: self.fresh_from].all())
 

@@ -6,6 +6,7 @@ well, the earlier one here names the fault.
 
 from upstream.incidents.families import (
     category,
+    childless,
     duplicates,
     key_format,
     missing,
@@ -35,4 +36,5 @@ FAMILIES: tuple[Family, ...] = (
     stale.hypotheses,
     missing.hypotheses,
     orphans.hypotheses,
+    childless.hypotheses,
 )

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from upstream.incidents.cube import WHOLE
-from upstream.incidents.forensics import quoted
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
-from upstream.incidents.measuring import DAY, copies_stat, is_copy
+from upstream.incidents.measuring import copies_stat, is_copy
+from upstream.incidents.relationships import relationships
 from upstream.incidents.surges import Surge, narrowest, surges
 from upstream.incidents.table import Span, Table
-from upstream.ports.warehouse import QueryFailed
 from upstream.text import listing, percent
 
 CHANCE_TWINS = 0.03
 """Rows that are alike in all but their id may be this common by chance."""
 LONGEST_PEAK = 7
 """In periods."""
-SAME_EVENT_DAYS = 7
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -85,30 +83,14 @@ def _have_children(table: Table, twins: Surge) -> dict[str, bool]:
     return answers
 
 
-def _comes_with(scene: Scene, child: Table, parent: Table) -> bool:
-    """Whether children follow their parent at once, as an order's payments do and a customer's orders need not."""
-    link = next(link for link in child.layout.links if link.other == parent.node.unique_id and link.to_parent)
-    if child.layout.clock is None or child.layout.clock.via:
-        return child.layout.clock is not None and child.layout.clock.via == link
-    own, other = link.key(f"c.{quoted(link.column)}"), link.key(f"p.{quoted(link.other_column)}")
-    try:
-        rows, _ = scene.forensics.ask(
-            f"See how soon rows of {child.node.name} follow theirs in {parent.node.name}",
-            f"SELECT AVG(CASE WHEN ABS(c.{DAY} - p.{DAY}) <= {SAME_EVENT_DAYS} THEN 1 ELSE 0 END) "
-            f"FROM {child.rows_sql} AS c JOIN {parent.rows_sql} AS p ON {own} = {other}",
-        )
-    except QueryFailed:
-        return False
-    return (rows.rows[0][0] or 0) > 0.5
-
-
 def _doubt(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
     """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
     clock = table.layout.clock
     has_new_ids = table.layout.primary and not _is_identity(table, key)
     is_settled = (clock and clock.via) or _cannot_be_a_rush(table, surge)
-    children = (scene.tables[key] for key in _have_children(table, surge) if key in scene.tables)
-    if has_new_ids and not is_settled and not any(_comes_with(scene, child, table) for child in children):
+    witnesses = _have_children(table, surge)
+    pairs = (p for p in relationships(scene) if p.parent is table and p.child.node.unique_id in witnesses)
+    if has_new_ids and not is_settled and not any(pair.is_one_event(scene.forensics) for pair in pairs):
         return "each row has an id of its own, and no other table shows whether they are real"
     return None
 

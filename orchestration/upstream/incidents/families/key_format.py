@@ -8,6 +8,7 @@ from upstream.incidents.forensics import literal, quoted, table_name
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, join_of, replacing
 from upstream.incidents.layout import Link, type_family
 from upstream.incidents.measuring import is_unmatched
+from upstream.incidents.relationships import relationships
 from upstream.incidents.surges import narrowest, surges
 from upstream.incidents.table import Table
 from upstream.ports.warehouse import QueryFailed
@@ -38,15 +39,14 @@ class Recovery(NamedTuple):
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
-    for child in scene.tables.values():
-        for link in child.layout.links:
-            if link.to_parent and link.column in child.columns and link.other in scene.tables:
-                yield from _for_link(scene, child, link, scene.tables[link.other])
+    for parent, child, link in relationships(scene):
+        if link.column in child.columns:
+            yield from _for_link(scene, child, link, parent)
 
 
 def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator[Hypothesis]:
     stat = f"unmatched:{link.name}"
-    orphans = child.now.total(stat) - (child.then.total(stat) if child.then else 0)
+    orphans = child.gained(stat)
     if orphans <= 0 or {type_family(child.layout.types[link.column]), _family(parent, link)} == {"number"}:
         return
     try:

@@ -216,11 +216,10 @@ def _new_orphans(other: Table, stat: str, link: Link) -> float:
 def _orphans_of_deleted(table: Table, other: Table, stat: str, link: Link) -> float:
     """Where a few rows always lacked a parent, one more is no surge. But here their table is as it was."""
     then = other.reference(stat)
-    if link.to_parent or then is None or not other.is_as_profiled or table.then is None:
+    if link.to_parent or then is None or not other.is_as_profiled:
         return 0
     is_rare = then.total(stat) < 0.02 * then.total("rows")
-    has_shrunk = table.now.total("rows") < table.then.total("rows")
-    return max(other.now.total(stat) - then.total(stat), 0) if is_rare and has_shrunk else 0
+    return max(other.gained(stat), 0) if is_rare and table.gained("rows") < 0 else 0
 
 
 def _shortfall(table: Table) -> tuple[Span, float]:

@@ -1,0 +1,100 @@
+"""What joins between sources prove, and what they do not."""
+
+import pytest
+
+from tests.incidents.clinic import LATE, LATE_VISIT
+from tests.incidents.test_shapes import COPIED_DAY, THINNED, blamed
+
+PATIENTS = """
+    create table patients as select n + 1 as patient_id, date '2021-02-01' + n::int // 3 as joined_on,
+        round(luck(n, 'g'), 2) as discount from range(210) t(n);
+    alter table visits add column patient_id bigint;
+    update visits set patient_id = 1 + 3 * (seen_at::date - date '2021-02-01') * (luck(visit_id, 'w') < 0.3)::int
+        + floor(luck(visit_id, 'v') * 2)::int
+"""
+
+
+def test_a_table_is_held_to_its_profile_though_its_dates_come_from_outside_the_lineage(clinic):
+    clinic.watch("select payer, sum(fee) as takings from {charges} group by 1", "fees")
+    clinic.sync()
+    clinic.run("update charges set fee = fee * 10")
+    report = clinic.ask("fees")
+    assert (blamed(report), report.cause.details.factor) == ("charges.fee", 10)
+
+
+def test_visits_that_come_without_their_charges_prove_a_loss_too_small_to_count(clinic):
+    clinic.run(THINNED)
+    clinic.sync_before_the_onset()
+    clinic.run(
+        "delete from charges where visit_id in (select visit_id from visits where seen_at > '2021-04-09')"
+    )
+    report = clinic.ask()
+    assert blamed(report) == "charges"
+    assert "which all had some before" in report.cause.signature
+
+
+@pytest.mark.parametrize(
+    ("change", "is_blamed"),
+    [
+        ("delete from patients where patient_id in (199, 200, 202, 205)", True),
+        (f"update visits set patient_id = patient_id + 70000 where patient_id > 198 and {LATE}", False),
+        (f"update visits set patient_id = 0 where patient_id > 198 and {LATE}", False),
+    ],
+)
+def test_a_parent_with_many_children_lacks_rows_only_if_the_orphans_hold_its_next_keys(
+    clinic, change, is_blamed
+):
+    clinic.db.execute(PATIENTS)
+    clinic.sources.append("patients")
+    clinic.watch(
+        "select seen_at::date as day, count(*) as takings from {visits} join {patients} using (patient_id) group by 1"
+    )
+    clinic.sync_before_the_onset("delete from patients where joined_on >= '2021-04-06'")
+    clinic.run(change)
+    assert (blamed(clinic.ask()) == "patients") == is_blamed
+
+
+def test_copies_without_children_are_no_reload_where_children_come_much_later(clinic):
+    clinic.db.execute(
+        "create table reviews as select visit_id + 7000 as review_id, visit_id, "
+        "seen_at + to_days(20) as written_at from visits"
+    )
+    clinic.sources.append("reviews")
+    clinic.watch(
+        "select seen_at::date as day, count(*) as takings from {visits} left join {reviews} using (visit_id) group by 1"
+    )
+    clinic.models = {"daily_takings": clinic.models["daily_takings"]}
+    clinic.run(COPIED_DAY)
+    report = clinic.ask()
+    assert (report.cause, report.hypotheses[0].kind) == (None, "duplicate_load")
+
+
+@pytest.mark.parametrize(
+    ("second_version_from", "place"), [("2021-04-06", None), ("2021-02-02", "keepers.room_code")]
+)
+def test_a_key_may_repeat_in_a_table_of_versions_but_a_version_may_not(clinic, second_version_from, place):
+    clinic.db.execute(
+        "create table keepers as select room_code, date '2021-02-02' as valid_from, "
+        "date '2021-12-31' as valid_to from rooms"
+    )
+    clinic.sources.append("keepers")
+    clinic.watch(
+        "select seen_at::date as day, count(*) as takings from {visits} v join {keepers} k "
+        "on v.room_code = k.room_code and seen_at::date between valid_from and valid_to group by 1"
+    )
+    clinic.sync_before_the_onset()
+    clinic.run(
+        f"update keepers set valid_to = date '2021-04-05' where valid_from < '{second_version_from}'; "
+        f"insert into keepers select room_code, '{second_version_from}', '2021-12-31' from rooms"
+    )
+    assert blamed(clinic.ask()) == place
+
+
+def test_a_fault_in_new_rows_is_found_in_a_figure_that_dates_them_long_ago(clinic):
+    clinic.watch(
+        "select date '2021-01-01' + (visit_id % 30)::int as day, sum(fee) as takings "
+        "from {visits} join {charges} using (visit_id) group by 1"
+    )
+    clinic.sync_before_the_onset()
+    clinic.run(f"update charges set fee = null where {LATE_VISIT}")
+    assert blamed(clinic.ask()) == "charges.fee"
