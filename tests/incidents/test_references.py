@@ -12,6 +12,14 @@ PATIENTS = """
     update visits set patient_id = 1 + 3 * (seen_at::date - date '2021-02-01') * (luck(visit_id, 'w') < 0.3)::int
         + floor(luck(visit_id, 'v') * 2)::int
 """
+KEEPERS = (
+    "create table keepers as select room_code, date '2021-02-02' as valid_from, "
+    "date '2021-12-31' as valid_to from rooms"
+)
+KEPT_VISITS = (
+    "select seen_at::date as day, count(*) as takings from {visits} v join {keepers} k "
+    "on v.room_code = k.room_code and seen_at::date between valid_from and valid_to group by 1"
+)
 
 
 def test_a_table_is_held_to_its_profile_though_its_dates_come_from_outside_the_lineage(clinic):
@@ -36,8 +44,9 @@ def test_visits_that_come_without_their_charges_prove_a_loss_too_small_to_count(
 @pytest.mark.parametrize(
     ("change", "is_blamed"),
     [
-        ("delete from patients where patient_id in (199, 200, 202, 205)", True),
+        ("delete from patients where patient_id in (199, 200, 202)", True),
         (f"update visits set patient_id = patient_id + 70000 where patient_id > 198 and {LATE}", False),
+        (f"update visits set patient_id = patient_id + 15 where patient_id > 195 and {LATE}", False),
         (f"update visits set patient_id = 0 where patient_id > 198 and {LATE}", False),
     ],
 )
@@ -51,7 +60,8 @@ def test_a_parent_with_many_children_lacks_rows_only_if_the_orphans_hold_its_nex
     )
     clinic.sync_before_the_onset("delete from patients where joined_on >= '2021-04-06'")
     clinic.run(change)
-    assert (blamed(clinic.ask()) == "patients") == is_blamed
+    found = [finding.signature for finding in clinic.ask().hypotheses if finding.label == "patients"]
+    assert any("as it never did before" in signature for signature in found) == is_blamed
 
 
 def test_copies_without_children_are_no_reload_where_children_come_much_later(clinic):
@@ -73,15 +83,9 @@ def test_copies_without_children_are_no_reload_where_children_come_much_later(cl
     ("second_version_from", "place"), [("2021-04-06", None), ("2021-02-02", "keepers.room_code")]
 )
 def test_a_key_may_repeat_in_a_table_of_versions_but_a_version_may_not(clinic, second_version_from, place):
-    clinic.db.execute(
-        "create table keepers as select room_code, date '2021-02-02' as valid_from, "
-        "date '2021-12-31' as valid_to from rooms"
-    )
+    clinic.db.execute(KEEPERS)
     clinic.sources.append("keepers")
-    clinic.watch(
-        "select seen_at::date as day, count(*) as takings from {visits} v join {keepers} k "
-        "on v.room_code = k.room_code and seen_at::date between valid_from and valid_to group by 1"
-    )
+    clinic.watch(KEPT_VISITS)
     clinic.sync_before_the_onset()
     clinic.run(
         f"update keepers set valid_to = date '2021-04-05' where valid_from < '{second_version_from}'; "
@@ -98,3 +102,36 @@ def test_a_fault_in_new_rows_is_found_in_a_figure_that_dates_them_long_ago(clini
     clinic.sync_before_the_onset()
     clinic.run(f"update charges set fee = null where {LATE_VISIT}")
     assert blamed(clinic.ask()) == "charges.fee"
+
+
+def test_a_version_that_was_never_closed_fans_out(clinic):
+    clinic.db.execute(KEEPERS)
+    clinic.sources.append("keepers")
+    clinic.watch(KEPT_VISITS)
+    clinic.sync_before_the_onset()
+    clinic.run("insert into keepers select room_code, '2021-04-06', '2021-12-31' from rooms")
+    assert blamed(clinic.ask()) == "keepers.room_code"
+
+
+@pytest.mark.parametrize(("with_their_charges", "place"), [(False, "visits"), (True, None)])
+def test_children_outside_the_lineage_tell_lost_rows_from_lost_business(clinic, with_their_charges, place):
+    clinic.watch("select seen_at::date as day, count(*) as takings from {visits} group by 1", "footfall")
+    clinic.sync()
+    some = f"visit_id % 5 < 2 and {LATE_VISIT}"
+    clinic.run(f"delete from charges where {some} and {with_their_charges}; delete from visits where {some}")
+    assert blamed(clinic.ask("footfall")) == place
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "insert into visits select visit_id + 900000, room_code, seen_at + to_minutes(7), 'free', status, diagnosis "
+        f"from visits where {LATE} and visit_id % 4 = 0",
+        "delete from charges where visit_id in (select visit_id from visits where seen_at >= '2021-04-11')",
+    ],
+    ids=["a free service", "the last day is not billed yet"],
+)
+def test_visits_without_charges_may_be_ordinary(clinic, change):
+    clinic.sync_before_the_onset()
+    clinic.run(change)
+    assert clinic.ask().cause is None

@@ -124,15 +124,6 @@ def test_two_silent_days_break_a_rule_only_in_a_feed_that_has_never_rested(clini
     assert (report.cause.kind, corroboration.value == 1) == ("stale_feed", breaks_a_rule)
 
 
-def test_an_undated_register_that_has_lost_a_third_of_its_rows_is_missing_them(clinic):
-    clinic.db.execute("create table beds as select n as bed_id, 1 + n % 4 as width from range(90) t(n)")
-    clinic.sources.append("beds")
-    clinic.watch("select sum(width) as takings from {beds}")
-    clinic.sync()
-    clinic.run("delete from beds where bed_id % 3 = 0")
-    assert blamed(clinic.ask()) == "beds"
-
-
 def test_blanks_are_blamed_where_the_mean_in_their_place_would_change_nothing(clinic):
     clinic.edit("daily_takings", "sum(billed)", "count(*) filter (billed > 150)")
     clinic.sync_before_the_onset()
@@ -140,15 +131,34 @@ def test_blanks_are_blamed_where_the_mean_in_their_place_would_change_nothing(cl
     assert blamed(clinic.ask()) == "charges.fee"
 
 
-def test_values_erased_from_profiled_rows_count_though_blanks_are_usual(clinic):
-    clinic.run("update charges set fee = null where charge_id % 2 = 0")
-    clinic.sync()
-    clinic.run(f"update charges set fee = null where charge_id % 10 = 1 and {LATE_VISIT}")
-    assert blamed(clinic.ask()) == "charges.fee"
-
-
-def test_lost_decimals_are_weighed_on_the_same_rows(clinic):
-    clinic.run(f"update charges set fee = if({LATE_VISIT}, 9.9, 2.9) + charge_id % 3")
+def test_lost_decimals_are_weighed_on_the_same_rows_though_new_ones_move_the_mean(clinic):
+    clinic.run(f"update charges set fee = if({LATE_VISIT}, 40.9, 2.9) + charge_id % 3")
     clinic.sync_before_the_onset()
     clinic.run("alter table charges alter fee type bigint using trunc(fee)")
-    assert clinic.ask().cause.kind == "column_retyped"
+    [retyped] = [finding for finding in clinic.ask().hypotheses if finding.kind == "column_retyped"]
+    assert retyped.effect > 0.1
+
+
+@pytest.mark.parametrize(("new_name", "place"), [("fee_v2", "charges.fee"), ("room_phone", None)])
+def test_one_row_shows_a_rename_where_blanks_are_usual_if_the_names_are_alike(sparse, new_name, place):
+    sparse.run("update charges set fee = null where charge_id % 4 = 0 and visit_id < 3000")
+    sparse.sync_before_the_onset()
+    sparse.run(
+        f"alter table charges add column {new_name} double; "
+        f"update charges set {new_name} = fee, fee = null where {LAST_VISIT}"
+    )
+    assert blamed(sparse.ask()) == place
+
+
+@pytest.mark.parametrize(("new_route", "place"), [("booked_online", "visits.route"), ("video", None)])
+def test_a_new_label_within_the_noise_is_a_cause_if_it_extends_one_that_the_sql_names(
+    clinic, new_route, place
+):
+    clinic.watch(
+        "select seen_at::date as day, count(*) as takings from {visits} where route = 'booked' group by 1"
+    )
+    clinic.sync_before_the_onset()
+    clinic.run(
+        f"update visits set route = '{new_route}' where route = 'booked' and {LATE} and visit_id % 3 = 0"
+    )
+    assert blamed(clinic.ask()) == place

@@ -62,6 +62,7 @@ NEW = f"sold_at >= date '{TUESDAY}'"
         (f"update sales set amount = amount * 100 where channel = 'phone' and {NEW}", "distribution"),
         (f"update sales set amount = null where channel = 'phone' and {NEW}", "null_rate"),
         (f"update sales set channel = 'call' where channel = 'phone' and {NEW}", "distribution"),
+        (f"update sales set channel = 'app' where {NEW} and sale_id % 100 = 0", "distribution"),
         (f"insert into sales select * from sales where {NEW} and sale_id % 10 = 0", "volume"),
         ("update sales set amount = amount * 1.1", "distribution"),
         ("alter table sales rename amount to total", "schema"),
@@ -94,3 +95,22 @@ def test_an_excluded_table_is_left_alone(shop):
     shop.sales(TUESDAY - 5 * DAY, days=30)
     shop.policies("monitors: {exclude: SAL*}")
     assert shop.monitor(TUESDAY).checks == []
+
+
+def test_a_year_that_turns_over_is_neither_a_new_label_nor_a_lost_cohort(shop):
+    new_year = date(2026, 1, 1)
+    for day in (new_year - DAY, new_year):
+        shop.sales(day, lambda day: 40, days=41 + (day - new_year).days)
+        shop.sql("alter table sales add column sale_year int; update sales set sale_year = year(sold_at)")
+        assert [check.reason for check in shop.monitor(day).checks if check.status == "failed"] == []
+
+
+def test_periods_that_lay_in_the_future_are_not_held_to_the_last_reading(shop):
+    spread = (
+        "select sold_at::date + 30 * ahead::int as due_on, amount from sales, range(12) as months (ahead)"
+    )
+    shop.sales(TUESDAY - 2 * DAY, days=20)
+    shop.views({"instalments": spread})
+    shop.monitor(TUESDAY - 2 * DAY, accept=True)
+    shop.sales(TUESDAY, days=22)
+    assert not [check for check in shop.monitor(TUESDAY).checks if "past periods" in check.reason]

@@ -124,6 +124,7 @@ class Bench:
     def false_alarms(self, progress: Progress) -> FalseAlarms:
         """Replays the unbroken project's last days, with a monitor run after each."""
         home, alarms, table_days = self._sandbox.root.with_name("healthy-state"), [], 0
+        stopped: set[tuple[str, date | None]] = set()
         for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
             progress("Healthy days", done, HEALTHY_DAYS + 1)
             day = self.unbroken.last_day - timedelta(age)
@@ -132,6 +133,10 @@ class Bench:
             with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
                 # Accepting each day keeps one alarm from being counted again on the next.
                 checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
+            # A feed that really stops in the data is one alarm. Its later days are not healthy ones.
+            silent = {(c.node, c.since) for c in checks if (c.monitor, c.status) == ("freshness", "failed")}
+            still_silent = {node for node, _ in silent & stopped}
+            checks, stopped = [check for check in checks if check.node not in still_silent], silent
             if done:
                 failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
                 alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from upstream.incidents.cube import Cube
 from upstream.incidents.edits import Edit, before_edits, compiled_revision, differs
@@ -114,7 +115,17 @@ class Fieldwork:
         edits = [edit for edit in edits if by_node[edit.node.unique_id]]
         failed, is_complete = self._failed_tests(), not self.unexamined
         return Scene(
-            setting.forensics, lineage, schemas, columns, tables, edits, former, failed, late, is_complete
+            setting.forensics,
+            lineage,
+            schemas,
+            columns,
+            tables,
+            edits,
+            former,
+            failed,
+            late,
+            is_complete,
+            partial(self.stored, reference),
         )
 
     def _ancestors(self) -> list[str]:

@@ -125,7 +125,10 @@ def _status(
     if trial.contradicted and not (table and table.only_grew):
         return "eliminated", "moves the figure away from its stored profile"
     if table and _is_long_standing(trial.hypothesis.fault, table):
-        return "eliminated", f"{moves}, but it has been so for over a month"
+        return (
+            "unproven" if symptom.deviates else "eliminated",
+            f"{moves}, but it has been so for over a month",
+        )
     if trial.overshoots:
         return "eliminated", "its estimated cost would put the figure far outside its baseline"
     if trial.hypothesis.invariant and _matters(trial, symptom, scene):
@@ -137,7 +140,7 @@ def _status(
 
 def _is_long_standing(fault: Fault, table: Table) -> bool:
     """With no profile, an old break in a table's history is more often its nature than what was just noticed."""
-    if table.stored or fault.since is None or fault.details.all_history:
+    if table.stored or fault.since is None or fault.details.all_history or fault.kind == "unit_change":
         return False
     return table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days)
 

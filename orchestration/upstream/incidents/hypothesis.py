@@ -9,6 +9,7 @@ from upstream.incidents.edits import Edit
 from upstream.incidents.forensics import Forensics, quoted
 from upstream.incidents.horizon import Lateness
 from upstream.incidents.layout import Link
+from upstream.incidents.profiles import Measured
 from upstream.incidents.report import Cohort, Details, Fault, Join, Kind
 from upstream.incidents.table import Span, Table
 from upstream.ports.dbt import DataTest
@@ -62,6 +63,8 @@ class Scene:
     overdue: dict[str, Lateness] = field(default_factory=dict)
     is_complete: bool = False
     """Whether every source upstream is among the tables."""
+    profiled: Callable[[str], Measured | None] = lambda _: None
+    """Any table of the project, as the reference profile has it."""
 
     def kind_of_loss(self, table: Table) -> Kind:
         return "stale_feed" if table.node.unique_id in self.overdue else "missing_rows"

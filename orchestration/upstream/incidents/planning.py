@@ -27,7 +27,8 @@ MOSTLY = 0.6
 _IDENTIFIER = re.compile(
     r"(^|_)(id|uuid|key|sk|pk|code|no|nr|number|ref|sku|zip)$|[a-z]{3}(?<!pa)(?<!val)id$"
 )
-_CODED = re.compile(r"(^|_)(status|type|kind|category|tier|year|month)$")
+_CODED = re.compile(r"(^|(?<!_in)(?<!_per)(?<!_this)(?<!_last)_)(status|type|kind|category|tier|year|month)$")
+"""A code, though it is a number. `orders_per_month` is none."""
 
 
 def is_source(lineage: Lineage, unique_id: str) -> bool:
@@ -225,7 +226,7 @@ class Planner:
         return {origin for column in in_joins for origin in self.lineage.origins(column)} - self._joined
 
     def _validity(self, unique_id: str) -> tuple[str, ...]:
-        """The start and end of a table that keeps versions. Its key then stands once for each of them."""
+        """The start and end of a table that keeps versions. Its key then stands once for each version."""
         times = self._own_layouts[unique_id].having("time")
         bounds = tuple(column for column in times if Column(unique_id, column) in self._compared)
         return bounds if len(bounds) == 2 else ()
@@ -259,9 +260,11 @@ class Planner:
                 joined_on[other.node].add(own.name)
         earlier, validity = self.earlier.get(unique_id), self._validity(unique_id)
         repeating = {tuple(sorted(columns)) for columns in joined_on.values()} if validity else set()
+        # Two versions with the same start or the same end overlap.
+        bounds: list[tuple[str, ...]] = [(column,) for column in validity] or [()]
         keys = [
             *((column,) for column in layout.primary),
-            *((*sorted(columns), *validity) for columns in joined_on.values()),
+            *((*sorted(columns), *bound) for columns in joined_on.values() for bound in bounds),
             tuple(column for column in plain if column not in stamps),
             tuple(column for column in plain if column not in stamps and column not in layout.primary),
             self._grain(unique_id, layout),

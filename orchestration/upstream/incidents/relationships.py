@@ -11,9 +11,9 @@ from upstream.incidents.surges import ROWS_FOR_A_RULE
 from upstream.incidents.table import Table
 from upstream.ports.warehouse import QueryFailed
 
+RARELY = 0.02
+"""A share of unmatched rows that still leaves matching the rule."""
 SAME_EVENT_DAYS = 7
-MAY_BE_LATE = "so few may only be late"
-"""The doubt about less than half a day's rows that have not come."""
 
 
 class Relationship(NamedTuple):

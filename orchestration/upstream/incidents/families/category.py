@@ -77,8 +77,11 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
         mapping_is_clear=is_clear,
         rows=round(gained),
     )
-    # SQL that names a label takes the list of labels to be closed.
-    is_named = all(_is_known_to_the_project(scene, donor) for donor in mapping.values())
+    # The project takes the list of labels to be closed if it names them all, or the one that a new name extends.
+    extended = all(_extends(scope, donor) for scope, donor in mapping.items())
+    is_named = all(
+        _is_known_to_the_project(scene, scope) for scope in (mapping.values() if extended else old)
+    )
     invariant = respelt or rewritten or (then is not None and (replaced or is_named))
     invariant = invariant or scene.fails(table, column, "accepted_values")
     remedy = replacing(table, _relabelled(table, column, names), estimated=not (respelt or replaced))

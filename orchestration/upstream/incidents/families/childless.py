@@ -1,4 +1,4 @@
-"""Events have come without their lines, where every one used to have some."""
+"""Whole days of events have come without their lines, where every one used to have some."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from upstream.incidents.cube import WHOLE
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, join_of, replaying
-from upstream.incidents.measuring import copies_stat
-from upstream.incidents.relationships import MAY_BE_LATE, Relationship, relationships
+from upstream.incidents.relationships import Relationship, relationships
 from upstream.incidents.table import Span
 from upstream.text import count
 
@@ -21,12 +20,12 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
 
 
 def _has_another_reason(pair: Relationship) -> bool:
-    """The lines are there under a wrong key, or the events are copies."""
+    """The lines are there under a wrong key, or the same day's other events have theirs: these are a new kind."""
     parent, child, link = pair
     astray = child.gained(f"unmatched:{link.name}") + child.gained(f"nulls:{link.column}")
-    contents = max((key for key in parent.layout.keys if link.other_column not in key), key=len, default=())
-    copies = parent.gained(copies_stat(contents))
-    return astray > pair.first_childless * pair.children_each / 4 or copies > pair.first_childless / 2
+    childless = parent.now.get(f"unmatched:{pair.back.name}")
+    is_partial = ((childless > 0) & (childless < parent.now.get("rows"))).any()
+    return bool(is_partial) or astray > pair.first_childless * pair.children_each / 4
 
 
 def _lost_lines(scene: Scene, pair: Relationship) -> Hypothesis:
@@ -38,5 +37,5 @@ def _lost_lines(scene: Scene, pair: Relationship) -> Hypothesis:
     fault.since, fault.until, fault.details.all_history = parent.since(gap), parent.until(gap), False
     first = int(np.searchsorted(child.days, parent.days[gap.first]))
     remedy = replaying(child, Span(first, first), WHOLE, lost)
-    doubt = MAY_BE_LATE if pair.first_childless < parent.rows_a_day / 2 else None
+    doubt = "one day's lines may only be late" if gap.first == gap.last else None
     return Hypothesis(fault, remedy, True, [child.evidence, parent.evidence], doubt)

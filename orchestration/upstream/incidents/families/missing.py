@@ -11,9 +11,8 @@ import numpy as np
 from upstream.clock import now
 from upstream.incidents.baseline import Values, expect
 from upstream.incidents.cube import WHOLE, Scope
-from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of, replaying
-from upstream.incidents.layout import Link
-from upstream.incidents.surges import surges
+from upstream.incidents.families.shortfall import still_referred_to
+from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replaying
 from upstream.incidents.table import Span, Table
 
 MIN_SURPRISE = 10.0
@@ -43,7 +42,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         if gaps:
             yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
         else:
-            referred_to = [] if unique_id in scene.overdue else [*_still_referred_to(scene, table)]
+            referred_to = [] if unique_id in scene.overdue else [*still_referred_to(scene, table)]
             yield from referred_to or _thinned(table)
 
 
@@ -77,8 +76,7 @@ def _thinned(table: Table) -> Iterator[Hypothesis]:
     # A purge empties the oldest periods, and leaves at most one of them in part.
     thinned = (table.days < then.last_day - RECENT_PERIODS) & (rows < old)
     thinned[: int(np.argmax(rows > 0)) + 1] = False
-    is_register = table.layout.clock is None and bool(table.layout.primary)
-    if (thinned.sum() >= 3 or is_register) and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
+    if thinned.sum() >= 3 and lost >= max(MIN_DELETED, THINNED_SHARE * old.sum()):
         span = Span.around(rows < old)
         signature = f"has lost {lost:,.0f} of the {old.sum():,.0f} rows in its profile"
         fault = fault_in(table, "missing_rows", None, signature, span, rows=round(lost))
@@ -176,64 +174,3 @@ def _emptied(table: Table, gap: Gap) -> Hypothesis:
     fault = fault_in(table, "missing_rows", None, signature, gap.span, gap.scope, rows=round(gap.rows))
     remedy = replaying(table, gap.span, gap.scope, gap.rows)
     return Hypothesis(fault, remedy, gap.surprise >= BEYOND_DOUBT, [table.evidence])
-
-
-def _still_referred_to(scene: Scene, table: Table) -> Iterator[Hypothesis]:
-    span, short = _shortfall(table)
-    for link in table.layout.links if short else ():
-        other = scene.tables.get(link.other)
-        if other is None or link.column not in table.columns:
-            continue
-        stat = f"unmatched:{other.link_back(table, link).name}"
-        orphans = _new_orphans(other, stat, link) or _orphans_of_deleted(table, other, stat, link)
-        rows_each = other.now.total("rows") / (table.now.total("rows") + short)
-        if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
-            signature = (
-                f"is short of about {short:,.0f} rows, and {orphans:,.0f} rows of {other.node.name} "
-                f"have lost their match in it"
-            )
-            fault = fault_in(
-                table, "missing_rows", None, signature, span, rows=round(short), join=join_of(link)
-            )
-            remedy = replaying(table, span, WHOLE, short)
-            if rows_each > 4 and (matched := other.now.total("rows") - other.now.total(stat)):
-                # A lookup's rows differ too much in weight to be counted; the rows that use them do not.
-                remedy = Remedy(
-                    {table.node.unique_id: table.select(ending="WHERE FALSE")}, True, orphans / matched
-                )
-            yield Hypothesis(fault, remedy, table.then is not None, [table.evidence, other.evidence])
-            return
-
-
-def _new_orphans(other: Table, stat: str, link: Link) -> float:
-    if surge := next((s for s in surges(other, stat, any_is_many=True) if s.scope == WHOLE), None):
-        # Many parents have no children as a rule. Only where all had is a childless one a sign.
-        return surge.excess if surge.usual < 0.02 or not link.to_parent else 0
-    # Orphans that took their date from the lost rows have none, so no history shows when they began.
-    return other.now.get(stat)[-1] if other.then is None and not link.to_parent else 0
-
-
-def _orphans_of_deleted(table: Table, other: Table, stat: str, link: Link) -> float:
-    """Where a few rows always lacked a parent, one more is no surge. But here their table is as it was."""
-    then = other.reference(stat)
-    if link.to_parent or then is None or not other.is_as_profiled:
-        return 0
-    is_rare = then.total(stat) < 0.02 * then.total("rows")
-    return max(other.gained(stat), 0) if is_rare and table.gained("rows") < 0 else 0
-
-
-def _shortfall(table: Table) -> tuple[Span, float]:
-    """Where the table has fewer rows than its profile had, or than its history predicts, and by how many."""
-    rows, then = table.now.get("rows"), table.then
-    if then:
-        known = (table.days <= then.last_day) | (then.get("rows") > 0)
-        known[-1] = True
-        if (short := float((then.get("rows") - rows)[known].sum())) > 0:
-            return Span.around(rows < then.get("rows")), short
-    best, most = (table.everything, 0.0), 3.0
-    for first in range(max(table.fresh_from, len(rows) - 22, 5), len(rows) - 1):
-        if expected := expect(table.days[1:first], rows[1:first], table.days[first:-1]):
-            short = float(expected.value.sum() - rows[first:-1].sum())
-            if (sigmas := short / max(math.hypot(*expected.noise), 1)) > most:
-                best, most = (Span(first, len(rows) - 2), short), sigmas
-    return best

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from upstream.incidents.cube import WHOLE
 from upstream.incidents.forensics import literal, quoted, table_name
@@ -13,40 +14,24 @@ from upstream.text import percent
 
 NEVER = 0.005
 CLEAR_RISE = 0.25
-MIN_ERASED = 5
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
     for table in scene.tables.values():
         for column in table.watched():
-            found = surges(table, f"nulls:{column}") or _erasure(table, column)
-            found = [surge for surge in found if surge.scope.column != column]
+            found = [surge for surge in surges(table, f"nulls:{column}") if surge.scope.column != column]
             tested = scene.fails(table, column, "not_null")
             if surge := narrowest(table, found):
                 if not table.then and not tested and _may_be_young(table, column, surge):
                     continue
                 broke_a_rule = surge.usual < NEVER or surge.share > surge.usual + CLEAR_RISE or tested
-                broke_a_rule = broke_a_rule or bool(_erasure(table, column))
                 invariant = broke_a_rule and not _comes_with_a_new_cohort(table, column, surge)
             elif surge := _with_no_past(table, column, tested):
                 invariant = tested
             else:
+                yield from _renamed_in_few_rows(table, column)
                 continue
             yield _renamed(table, column, surge) or _blanked(table, column, surge, invariant)
-
-
-def _erasure(table: Table, column: str) -> list[Surge]:
-    """Where nulls are usual, a few more are chance among new rows, but not among rows that had a value."""
-    stat = f"nulls:{column}"
-    if (then := table.reference(stat)) is None:
-        return []
-    rows, more = table.now.get("rows"), table.now.get(stat) - then.get(stat)
-    erased = more * (rows == then.get("rows"))
-    if erased.sum() < MIN_ERASED or (erased < 0).any():
-        return []
-    span = Span.around(erased > 0)
-    hits, inside = span.sum(table.now.get(stat)), span.sum(rows)
-    return [Surge(WHOLE, span, hits, inside, (hits - erased.sum()) / inside, 0, rewritten=True)]
 
 
 def _with_no_past(table: Table, column: str, tested: bool) -> Surge | None:
@@ -94,6 +79,21 @@ def _renamed(table: Table, column: str, surge: Surge) -> Hypothesis | None:
             moved = table.rewrite(column, f"{quoted(column)} IS NULL", value)
             return Hypothesis(fault, replacing(table, moved), True, [table.evidence])
     return None
+
+
+def _renamed_in_few_rows(table: Table, column: str) -> Iterator[Hypothesis]:
+    """A column that the profile did not have, and that fills this one's gaps, needs no surge to give it away."""
+    if table.stored is None or (then := table.reference(f"nulls:{column}")) is None:
+        return
+    usual = then.total(f"nulls:{column}") / max(then.total("rows"), 1)
+    for other in sorted(table.layout.types.keys() - table.stored.layout.types.keys()):
+        filled = table.now.get(f"filled:{other}")
+        # Where blanks are usual, a new column may fall on them by chance, unless its name is like this one's.
+        is_related = not usual or SequenceMatcher(None, column, other).ratio() >= 0.6
+        if filled.any() and is_related and table.gained(f"nulls:{column}") >= filled.sum():
+            span = Span.around(filled > 0)
+            surge = Surge(WHOLE, span, filled.sum(), span.sum(table.now.get("rows")), 0, 0)
+            yield from filter(None, [_renamed(table, column, surge)])
 
 
 def _blanked(table: Table, column: str, surge: Surge, invariant: bool) -> Hypothesis:

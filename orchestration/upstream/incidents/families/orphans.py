@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from upstream.incidents.forensics import Forensics, quoted, table_name
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of
-from upstream.incidents.layout import Link, type_family
+from upstream.incidents.layout import Link
 from upstream.incidents.measuring import is_unmatched
-from upstream.incidents.relationships import MAY_BE_LATE, Relationship, relationships
+from upstream.incidents.relationships import RARELY, Relationship, relationships
 from upstream.incidents.table import Span, Table
 from upstream.ports.warehouse import QueryFailed
 from upstream.text import count
 
-RARELY = 0.02
+_SERIAL = "TRY_CAST(REGEXP_EXTRACT(CAST({} AS TEXT), '^[^0-9]*([0-9]+)$', 1) AS BIGINT)"
+"""The number in a key such as 1042 or INV-1042."""
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
@@ -41,7 +42,7 @@ def _lost_parents(scene: Scene, pair: Relationship) -> Iterator[Hypothesis]:
     if span is None:
         # Rows that never came have no date.
         fault.since, fault.details.all_history = None, False
-    doubt = MAY_BE_LATE if span is None and keys < parent.rows_a_day / 2 else None
+    doubt = "so few may only be late" if span is None and keys < parent.rows_a_day / 2 else None
     stand_ins = {parent.node.unique_id: _with_stand_ins(parent, link, child)}
     remedy = Remedy(stand_ins, estimated=True, is_profiled=bool(deleted.any()))
     yield Hypothesis(fault, remedy, True, [parent.evidence, child.evidence, evidence], doubt)
@@ -61,10 +62,7 @@ def _is_the_side_that_lacks(pair: Relationship, could_be_next: bool) -> bool:
 def _absent_keys(forensics: Forensics, pair: Relationship) -> tuple[int, bool, str]:
     """How many keys the orphans hold, whether the parent's next rows could have had them, and the evidence."""
     parent, child, link = pair
-    types = child.layout.types[link.column], parent.layout.types[link.other_column]
-    is_serial = {*map(type_family, types)} == {"number"}
-    size = "{}" if is_serial else "LENGTH(CAST({} AS TEXT))"
-    own, other = (size.format(quoted(name)) for name in (link.column, link.other_column))
+    own, other = (_SERIAL.format(quoted(name)) for name in (link.column, link.other_column))
     absent = (
         f"SELECT COUNT(DISTINCT {quoted(link.column)}) AS n, MIN({own}) AS low, MAX({own}) AS high "
         f"FROM {table_name(child.node.relation)} AS t WHERE {is_unmatched(link)}"
@@ -76,8 +74,9 @@ def _absent_keys(forensics: Forensics, pair: Relationship) -> tuple[int, bool, s
     )
     [(keys, is_not_below, beyond)] = rows.rows
     due = parent.rows_a_day * max(parent.days_on, child.days_on, 1)
-    room = 2 * due + 3 * math.sqrt(due) + 2 - parent.gained("rows")
-    could_be_next = bool(is_not_below) and keys <= room and beyond <= (room if is_serial else 0)
+    short = due - parent.gained("rows")
+    fits = keys / 2 <= short and keys <= short + 3 * math.sqrt(due)
+    could_be_next = fits and bool(is_not_below) and beyond <= short + 3 * math.sqrt(due)
     likeness = "could be" if could_be_next else "are not"
     forensics.casebook.conclude(evidence, f"{count(keys, 'key')}, which {likeness} those of its next rows")
     return keys, could_be_next, evidence

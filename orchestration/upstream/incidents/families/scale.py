@@ -10,15 +10,13 @@ from upstream.incidents.cube import WHOLE
 from upstream.incidents.forensics import literal
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
 from upstream.incidents.table import Table
-from upstream.incidents.units.lattice import MANY_VALUES, MIN_VALUES, by_its_trace
+from upstream.incidents.units.lattice import MIN_VALUES, by_its_trace
 from upstream.incidents.units.ratios import NAMED_RATIOS, OTHER_RATIOS, POWERS_OF_TEN, RATIOS_BY_NAME
 from upstream.incidents.units.shifts import Shift, shifts_of
 
 MIN_SIGMAS = 6.0
 BEYOND_DOUBT_SIGMAS = 9.0
 EXACT_SLACK = 0.003
-ROUNDED_SLACK = 0.025
-"""For small whole numbers, which a conversion has to round."""
 VAGUE_ERROR = 0.1
 """With a larger error in a ratio's log, 60 is not told from 100."""
 
@@ -27,7 +25,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
     for table in scene.tables.values():
         for column in table.watched("measure"):
             shifts = shifts_of(table, column)
-            uniform = [(shift, factor) for shift in shifts if (factor := _factor(table, column, shift))]
+            uniform = [(shift, factor) for shift in shifts if (factor := _factor(column, shift))]
             best = max(uniform, key=lambda found: round(found[0].merit, 3), default=None)
             is_vague = best is None or best[0].error > VAGUE_ERROR
             if is_vague and (traced := by_its_trace(scene.forensics, table, column, shifts)):
@@ -42,7 +40,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
                     yield partly
 
 
-def _factor(table: Table, column: str, shift: Shift) -> float | None:
+def _factor(column: str, shift: Shift) -> float | None:
     """The known ratio that all the rows of a shift moved by."""
     # Small values have a long tail in logarithms, so a few of them are weaker evidence.
     sigmas = MIN_SIGMAS + (2 if shift.size < 0 and shift.after.rows < 10 else 0)
@@ -58,10 +56,7 @@ def _factor(table: Table, column: str, shift: Shift) -> float | None:
         ratio for words, ratios in RATIOS_BY_NAME.items() if re.search(words, column) for ratio in ratios
     ]
     if shift.exact is not None:
-        is_rounded = "int" in table.layout.types[column].lower() and shift.after.rows >= MANY_VALUES
-        allowed = ROUNDED_SLACK if is_rounded and shift.after.mean < math.log(100) else EXACT_SLACK
-        if close := [ratio for ratio in NAMED_RATIOS if abs(abs(shift.size) - math.log(ratio)) <= allowed]:
-            return close[0] if shift.size > 0 else 1 / close[0]
+        named += [ratio for ratio in NAMED_RATIOS if abs(abs(shift.size) - math.log(ratio)) <= EXACT_SLACK]
     # Rounding to whole numbers or cents blurs a ratio, and so does drift.
     slack = 0.2 if shift.exact is None or shift.size < 0 else 0.02
     fits = {}

@@ -9,6 +9,7 @@ from upstream.errors import BadInput
 from upstream.incidents.cube import UNDATED, Cube
 from upstream.incidents.monitors import totals
 from upstream.incidents.monitors.checks import Anomaly, Check, Monitor, check, day, failure
+from upstream.incidents.monitors.labels import new_labels
 from upstream.incidents.monitors.newcomers import Newcomers
 from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.readings import Reading
@@ -44,7 +45,10 @@ def judge(
     unknown: dict[Monitor, str] = {}
     found: list[Anomaly] = []
     if before:
-        found += [*schema_changes(before.table.layout.types, now.layout.types), *rewrites(before.table, now)]
+        found += [
+            *schema_changes(before.table.layout.types, now.layout.types),
+            *rewrites(before.table, now, before.taken_on),
+        ]
     else:
         unknown["schema"] = _FIRST_READING
     monitors: tuple[Monitor, ...] = ("schema", *OF_ROWS)
@@ -102,6 +106,8 @@ def _in_new_periods(
     if node.kind not in ("source", "seed"):
         for column in now.layout.having("measure"):
             yield from totals.odd_sum(periods, column, sigmas, _may_grow(column, now.cube, earlier))
+    elif earlier:
+        yield from new_labels(periods, earlier, now.layout)
 
 
 def _may_grow(column: str, now: Cube, earlier: Cube | None) -> bool:

@@ -9,6 +9,7 @@ from upstream.incidents.baseline import MAD_TO_SIGMA, Mask, Values
 from upstream.incidents.cube import WHOLE, Cube, Scope
 from upstream.incidents.layout import Layout
 from upstream.incidents.monitors.checks import Anomaly, among, day
+from upstream.incidents.monitors.labels import turns_with_the_calendar
 from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 
@@ -33,7 +34,9 @@ class Newcomers:
         cube = self.periods.cube
         for ratio in ratios(layout, cube):
             yield from self._odd_ratio(ratio, [s for s in cube.scopes if s.column != ratio.column])
-        yield from self._shrunken_cohort([scope for scope in cube.scopes if scope != WHOLE])
+        yield from self._shrunken_cohort(
+            [s for s in cube.scopes if s != WHOLE and not turns_with_the_calendar(s.column)]
+        )
 
     def _odd_ratio(self, ratio: Ratio, scopes: list[Scope]) -> Iterator[Anomaly]:
         periods = self.periods

@@ -1,6 +1,7 @@
 """A table against its own earlier reading: its columns, and rows that should not have changed."""
 
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def schema_changes(before: dict[str, str], now: dict[str, str]) -> Iterator[Anom
             yield Anomaly("schema", f"{column} was {native}, and is now {now[column]}", column)
 
 
-def rewrites(before: Measured, now: Measured) -> Iterator[Anomaly]:
+def rewrites(before: Measured, now: Measured, read_on: date) -> Iterator[Anomaly]:
     if before.layout.clock != now.layout.clock:
         return
     if now.layout.clock is None:
@@ -38,7 +39,9 @@ def rewrites(before: Measured, now: Measured) -> Iterator[Anomaly]:
         yield from _lost_rows(old, new, "")
         yield from _moved_sums(now, old, new, SMALLEST_FACTOR - 1, "")
         return
-    first, last = max(before.layout.daily_from, now.layout.daily_from), before.cube.last_day - MATURING_DAYS
+    first = max(before.layout.daily_from, now.layout.daily_from)
+    # A table may run into the future, as revenue that is spread over a year does. Those periods are not past.
+    last = min(before.cube.last_day, read_on.toordinal()) - MATURING_DAYS
     step = baseline.grain(before.cube.real_days)
     old, new = (
         _pooled(cube, dated(cube.days) & (cube.days >= first) & finished_by(cube.days, step, last))
