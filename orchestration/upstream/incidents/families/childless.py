@@ -37,5 +37,7 @@ def _lost_lines(scene: Scene, pair: Relationship) -> Hypothesis:
     fault.since, fault.until, fault.details.all_history = parent.since(gap), parent.until(gap), False
     first = int(np.searchsorted(child.days, parent.days[gap.first]))
     remedy = replaying(child, Span(first, first), WHOLE, lost)
-    doubt = "one day's lines may only be late" if gap.first == gap.last else None
+    doubt = (
+        "one day's lines may only be late" if gap.first == gap.last and child.gained("rows") >= 0 else None
+    )
     return Hypothesis(fault, remedy, True, [child.evidence, parent.evidence], doubt)

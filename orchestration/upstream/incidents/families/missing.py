@@ -42,7 +42,8 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         if gaps:
             yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
         else:
-            referred_to = [] if unique_id in scene.overdue else [*still_referred_to(scene, table)]
+            is_only_late = unique_id in scene.overdue and table.gained("rows") >= 0
+            referred_to = [] if is_only_late else [*still_referred_to(scene, table)]
             yield from referred_to or _thinned(table)
 
 

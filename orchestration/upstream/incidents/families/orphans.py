@@ -74,9 +74,13 @@ def _absent_keys(forensics: Forensics, pair: Relationship) -> tuple[int, bool, s
     )
     [(keys, is_not_below, beyond)] = rows.rows
     due = parent.rows_a_day * max(parent.days_on, child.days_on, 1)
-    short = due - parent.gained("rows")
-    fits = keys / 2 <= short and keys <= short + 3 * math.sqrt(due)
-    could_be_next = fits and bool(is_not_below) and beyond <= short + 3 * math.sqrt(due)
+    short = max(due - parent.gained("rows"), 0)
+    # Holes in the parent's numbering speak for themselves. Numbers past its end do if it has come up short.
+    could_be_next = (
+        bool(is_not_below)
+        and max(keys, beyond) <= short + 3 * math.sqrt(due)
+        and (beyond < 0 or keys <= 2 * short)
+    )
     likeness = "could be" if could_be_next else "are not"
     forensics.casebook.conclude(evidence, f"{count(keys, 'key')}, which {likeness} those of its next rows")
     return keys, could_be_next, evidence

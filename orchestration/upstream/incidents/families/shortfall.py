@@ -38,7 +38,7 @@ def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterato
         if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
             signature = _signature(short, orphans, other.node.name)
             fault = fault_in(
-                table, "missing_rows", None, signature, span, rows=round(short), join=join_of(link)
+                table, scene.kind_of_loss(table), None, signature, span, rows=round(short), join=join_of(link)
             )
             remedy = replaying(table, span, WHOLE, short)
             if rows_each > 4 and (matched := other.now.total("rows") - other.now.total(stat)):
@@ -76,7 +76,7 @@ def _elsewhere(scene: Scene, table: Table, span: Span, short: float) -> Hypothes
         if orphans > before and orphans >= 0.3 * short * min(rows / (table.now.total("rows") + short), 1):
             signature = _signature(short, orphans, link.other_relation.name)
             fault = fault_in(
-                table, "missing_rows", None, signature, span, rows=round(short), join=join_of(link)
+                table, scene.kind_of_loss(table), None, signature, span, rows=round(short), join=join_of(link)
             )
             return Hypothesis(fault, replaying(table, span, WHOLE, short), True, [table.evidence, evidence])
     return None
