@@ -135,3 +135,26 @@ def test_visits_without_charges_may_be_ordinary(clinic, change):
     clinic.sync_before_the_onset()
     clinic.run(change)
     assert clinic.ask().cause is None
+
+
+def test_orphans_that_were_always_there_are_not_respelt_keys_when_one_more_comes(clinic):
+    clinic.run(
+        "update visits set room_code = lower(room_code) where visit_id % 3 = 0 and seen_at < '2021-04-06'"
+    )
+    clinic.sync_before_the_onset()
+    clinic.run("update visits set room_code = 'home' where visit_id = (select max(visit_id) from visits)")
+    assert "key_format_change" not in {finding.kind for finding in clinic.ask().hypotheses}
+
+
+def test_a_fault_in_rows_that_are_dated_back_is_found_beside_the_rise_that_they_bring(clinic):
+    deals = (
+        "select n as deal_id, date '2021-01-01' + n::int % 100 as signed_on, 100 as worth from range({}) t(n)"
+    )
+    clinic.db.execute(f"create table deals as {deals.format('200')}")
+    clinic.sources.append("deals")
+    clinic.watch("select signed_on, sum(worth) as takings from {deals} group by 1")
+    clinic.sync()
+    for first in (1000, 2000, 3000):
+        clinic.db.execute(f"insert into deals {deals.format(f'{first}, {first + 9}')}")
+    clinic.run("update deals set worth = -worth where deal_id >= 1000 and deal_id % 100 = 8")
+    assert blamed(clinic.ask()) == "deals.worth"

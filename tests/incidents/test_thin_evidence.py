@@ -162,3 +162,19 @@ def test_a_new_label_within_the_noise_is_a_cause_if_it_extends_one_that_the_sql_
         f"update visits set route = '{new_route}' where route = 'booked' and {LATE} and visit_id % 3 = 0"
     )
     assert blamed(clinic.ask()) == place
+
+
+def test_a_rewrite_of_all_history_takes_in_new_rows_that_follow_an_empty_day(sparse):
+    sparse.run(
+        f"delete from charges where visit_id in (select visit_id from visits where seen_at::date = '{ONSET}')"
+    )
+    sparse.run(f"delete from visits where seen_at::date = '{ONSET}'; update charges set fee = fee * 100")
+    cause = sparse.ask().cause
+    assert (cause.kind, cause.until) == ("unit_change", None)
+
+
+def test_a_measure_that_is_blank_in_every_row_is_blamed_though_no_guess_restores_the_figure(clinic):
+    clinic.edit("daily_takings", "sum(billed)", "count(*) filter (billed > 150)")
+    clinic.sync()
+    clinic.run("update charges set fee = null")
+    assert blamed(clinic.ask()) == "charges.fee"

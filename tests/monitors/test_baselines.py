@@ -114,3 +114,11 @@ def test_periods_that_lay_in_the_future_are_not_held_to_the_last_reading(shop):
     shop.monitor(TUESDAY - 2 * DAY, accept=True)
     shop.sales(TUESDAY, days=22)
     assert not [check for check in shop.monitor(TUESDAY).checks if "past periods" in check.reason]
+
+
+def test_one_ordinary_sale_after_months_of_few_is_no_odd_sum(shop):
+    shop.sales(
+        TUESDAY, lambda day: int(day == TUESDAY or (day < TUESDAY - 60 * DAY and day.day % 3 == 0)), days=300
+    )
+    shop.views({"listed": "select * from sales"})
+    assert ("listed", "distribution") not in shop.failures(TUESDAY)

@@ -122,7 +122,7 @@ def _status(
         return "proven", explains
     table = scene.tables.get(trial.hypothesis.fault.node or "")
     # New rows may rightly change what a profile holds, so it cannot speak against a fault that is only in them.
-    if trial.contradicted and not (table and table.only_grew):
+    if trial.contradicted and not (table and _is_in_new_rows(trial.hypothesis.fault, table)):
         return "eliminated", "moves the figure away from its stored profile"
     if table and _is_long_standing(trial.hypothesis.fault, table):
         return (
@@ -138,6 +138,12 @@ def _status(
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 
+def _is_in_new_rows(fault: Fault, table: Table) -> bool:
+    if not table.only_grew or fault.details.all_history:
+        return False
+    return fault.since is None or bool(fault.since.toordinal() >= table.days[table.fresh_from])
+
+
 def _is_long_standing(fault: Fault, table: Table) -> bool:
     """With no profile, an old break in a table's history is more often its nature than what was just noticed."""
     if table.stored or fault.since is None or fault.details.all_history or fault.kind == "unit_change":
@@ -149,11 +155,11 @@ def _matters(trial: Trial, symptom: Series, scene: Scene) -> bool:
     """Noise and growth can hide a real loss, so a broken rule counts by how far it moves the figure."""
     if trial.share is None or trial.reach >= (MIN_REACH if _is_exact(trial) else MIN_REACH / 2):
         return True
-    # Where no profiled row has changed, only new rows can have moved a profiled figure.
-    only_new_rows = not scene.edits and all(
-        table.only_grew or table.is_as_profiled for table in scene.tables.values()
+    # New rows may rightly have moved a profiled figure, also rows that are dated back.
+    has_new_rows = any(table.then and table.gained("rows") > 0 for table in scene.tables.values())
+    is_loose = symptom.is_loose or (
+        symptom.rewritten and has_new_rows and _is_exact(trial) and not scene.edits
     )
-    is_loose = symptom.is_loose or (symptom.rewritten and only_new_rows)
     is_comparable = symptom.is_faint or (is_loose and trial.heft >= MIN_HEFT)
     return is_comparable and trial.effect >= CLEAR_EFFECT
 

@@ -151,7 +151,7 @@ class Table:
         return bool(self._agrees(self.watched())[: self.fresh_from].all())
 
     def only_lost(self, column: str | None) -> bool:
-        """Whether losing rows, or the values of a label, is all that has happened since the profile."""
+        """Whether losing rows, or the values of one column, is all that has happened since the profile."""
         if (then := self.then) is None:
             return False
         if column is None:
@@ -162,7 +162,10 @@ class Table:
         # Totals, since a lost key may have been what dated the row.
         others = self._stats([other for other in self.watched() if other != column])
         is_same = all(np.isclose(self.now.total(stat), then.total(stat), rtol=1e-9) for stat in others)
-        return is_same and self.layout.roles.get(column) == "label"
+        # What is left of a measure may have changed as well.
+        return is_same and (
+            self.layout.roles.get(column) == "label" or not self.now.total(f"filled:{column}")
+        )
 
     def _agrees(self, columns: Sequence[str]) -> Mask:
         assert self.then
@@ -182,6 +185,14 @@ class Table:
         """The span's last day, if later rows show that it has ended."""
         later = self.now.get("rows", scope)[span.last + 1 : -1]
         return date.fromordinal(int(self.days[span.last])) if span.last and later.any() else None
+
+    def onward(self, span: Span, scope: Scope = WHOLE) -> Span:
+        """A rewritten span, on through the new rows unless a profiled period after it shows that it ended."""
+        assert self.then
+        rows, later = self.now.get("rows", scope), slice(span.last + 1, None)
+        is_intact = (rows == self.then.get("rows", scope)) & (rows > 0)
+        goes_on = rows[later].any() and not is_intact[later].any()
+        return span._replace(last=len(self.days) - 1) if goes_on else span
 
     def covers_history(self, span: Span, scope: Scope = WHOLE) -> bool:
         return not self.now.get("rows", scope)[: span.first].any()

@@ -59,12 +59,13 @@ def _for_link(scene: Scene, child: Table, link: Link, parent: Table) -> Iterator
     scene.forensics.casebook.conclude(
         evidence, f"{best.rows:,.0f} of {child.now.total(stat):,.0f} match again"
     )
-    # Among many keys, some share a number or a word by chance. Then neither side is spelt strangely.
+    # Among many keys, some share a number or a word by chance. Then neither side is spelt strangely, or far more
+    # rows match than have lost their match since the profile.
     is_chance = (
         best.normalizer != "case_and_punctuation" and min(best.child_familiar, best.parent_familiar) > 0.7
     )
     if (
-        best.rows < orphans / 2
+        not orphans / 2 <= best.rows <= 2 * orphans
         or is_chance
         or (blamed := _side_that_changed(child, link, parent, best)) is None
     ):

@@ -44,7 +44,11 @@ def _mirrored(table: Table, column: str) -> Hypothesis | None:
         )
         if holds_it_all:
             span = Span.around(changed)
-            span = span._replace(last=len(table.days) - 1) if span.last >= table.fresh_from else span
+            span = (
+                span._replace(last=len(table.days) - 1)
+                if span.last >= table.fresh_from
+                else table.onward(span, scope)
+            )
             return _negated(table, column, span, scope, "sums to exactly the opposite of its stored profile")
     return None
 

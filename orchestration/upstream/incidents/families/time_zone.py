@@ -55,7 +55,7 @@ def _rewritten(table: Table, column: str) -> Iterator[Shift]:
         for span in (Span(start, len(moved) - 1) for start in (first, first + 1)):
             rows = span.sum(then.get(filled, scope))
             hours = round(4 * moved.sum() / max(rows, 1)) / 4
-            if rows >= 5 and 0.5 <= abs(hours) <= 24 and abs(hours * rows - moved.sum()) < 0.01:
+            if rows >= 3 and 0.5 <= abs(hours) <= 24 and abs(hours * rows - moved.sum()) < 0.01:
                 yield Shift(rows * hours**2, hours, scope, span)
 
 

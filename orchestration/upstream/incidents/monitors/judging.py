@@ -106,8 +106,8 @@ def _in_new_periods(
     if node.kind not in ("source", "seed"):
         for column in now.layout.having("measure"):
             yield from totals.odd_sum(periods, column, sigmas, _may_grow(column, now.cube, earlier))
-    elif earlier:
-        yield from new_labels(periods, earlier, now.layout)
+    elif before:
+        yield from new_labels(periods, before.table.cube, now.layout)
 
 
 def _may_grow(column: str, now: Cube, earlier: Cube | None) -> bool:

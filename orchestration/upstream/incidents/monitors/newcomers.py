@@ -14,7 +14,7 @@ from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 
 MIN_BASELINE_ROWS = 20
-ROWS_FOR_A_RULE = 50
+ROWS_FOR_A_RULE = 25
 """After this many rows with no null, no negative amount or no repeated key, the first one is a failure."""
 MIN_COHORT_ROWS = 5
 COHORT_KEEPS = 0.6

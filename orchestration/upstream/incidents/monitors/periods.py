@@ -13,6 +13,8 @@ MIN_HISTORY = 7
 """Daily periods. With fewer, a weekend would look like an outage."""
 MOST_TESTED_DAYS = 31
 BASELINE_PERIODS = 112
+BASELINE_ROWS = 100
+"""A sparse table's baseline reaches further back, for as many rows as this."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Periods:
         finished = live & finished_by(days, step, settled)
         tested = finished & ~finished_by(days, step, max(judged, settled - MOST_TESTED_DAYS))
         history = finished & ~tested
-        history[np.flatnonzero(history)[:-BASELINE_PERIODS]] = False
+        rows_since = np.cumsum((cube.get("rows") * history)[::-1])[::-1]
+        older = np.flatnonzero(history)[:-BASELINE_PERIODS]
+        history[older] = rows_since[older] <= BASELINE_ROWS
         return cls(cube, step, history, tested, live & ~finished)
 
     @property

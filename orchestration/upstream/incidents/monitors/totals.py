@@ -74,6 +74,9 @@ def _outliers(
     elif not is_count:
         # On a day that is usually empty, one ordinary row is no surprise.
         noise = np.maximum(noise, np.median(noise[noise > 0]) * (usual == 0) if noise.any() else 0)
+        rows = periods.cube.get("rows")[past]
+        if (rows == 0).mean() > baseline.SPARSE_SHARE and rows.any():
+            noise = np.maximum(noise, np.abs(values[past][rows > 0]).mean())
     stretch = _month_edge_stretch(periods, values, days[wanted])
     low, high = np.minimum(usual, usual * stretch), np.maximum(usual, usual * stretch)
     nearest = np.clip(actual, low, high)

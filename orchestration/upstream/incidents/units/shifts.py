@@ -85,8 +85,9 @@ def _rewritten(table: Table, column: str) -> Iterator[Shift]:
         if not after.rows or _is_a_correction(table, column, scope, span, ratio):
             continue
         is_uniform = (np.abs(ratios - ratio) <= 0.06 * abs(ratio)).mean() >= 0.7
-        if not same_rows[span.last + 1 :].all() and not same_rows[span.last + 1]:
+        if span.last + 1 < len(new) and not same_rows[span.last + 1]:
             span = span._replace(last=len(new) - 1)
+        span = table.onward(span, scope)
         if is_uniform:
             yield Shift(scope, span, before, after, ratio)
         if scope == WHOLE:
