@@ -122,3 +122,25 @@ def test_one_ordinary_sale_after_months_of_few_is_no_odd_sum(shop):
     )
     shop.views({"listed": "select * from sales"})
     assert ("listed", "distribution") not in shop.failures(TUESDAY)
+
+
+@pytest.mark.parametrize(("factors", "fails"), [((1.01, 1.1), False), ((1, 1.1), True), ((1.01, 0.9), True)])
+def test_past_periods_that_grow_as_a_habit_may_go_on_growing(shop, factors, fails):
+    shop.sales(TUESDAY, days=40)
+    shop.monitor(TUESDAY)
+    for factor in factors:
+        shop.sql(f"update sales set amount = amount * {factor}")
+        failures = shop.failures(TUESDAY)
+    assert bool(failures) == fails
+
+
+@pytest.mark.parametrize(("last_day_by", "fails"), [(1, False), (2.5, True)])
+def test_growth_that_speeds_up_is_followed(shop, last_day_by, fails):
+    def launch(day):
+        usual = 200 * (1 + (day.toordinal() * 7919 % 11 - 5) / 50) + 300 * 0.88 ** (TUESDAY - day).days
+        return round(usual * (last_day_by if day == TUESDAY else 1))
+
+    shop.sales(TUESDAY - DAY, launch)
+    shop.monitor(TUESDAY - DAY, accept=True)
+    shop.sales(TUESDAY, launch, days=101)
+    assert bool(shop.failures(TUESDAY)) == fails

@@ -47,7 +47,7 @@ def judge(
     if before:
         found += [
             *schema_changes(before.table.layout.types, now.layout.types),
-            *rewrites(before.table, now, before.taken_on),
+            *rewrites(before, now),
         ]
     else:
         unknown["schema"] = _FIRST_READING

@@ -23,6 +23,8 @@ class Reading:
     """When its layout was chosen."""
     judged: int | None
     """The last day that it was judged for, as an ordinal. None for a profile, which nothing has judged."""
+    restated: float = 0
+    """By what share its past periods have lately grown from one reading to the next."""
 
 
 class Readings:
@@ -36,7 +38,7 @@ class Readings:
         if stored and stored["format"] == FORMAT:
             table = Measured(_LAYOUT.validate_python(stored["layout"]), Cube.from_json(stored["cube"]))
             taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
-            return Reading(table, taken_on, planned_on, stored["judged"])
+            return Reading(table, taken_on, planned_on, stored["judged"], stored.get("restated", 0))
         for profile in self._newest_profile:
             if profiled := self._profiles.table(profile, unique_id):
                 return Reading(profiled, profile.taken_at.date(), profile.taken_at.date(), None)
@@ -50,5 +52,6 @@ class Readings:
             "taken_on": reading.taken_on,
             "planned_on": reading.planned_on,
             "judged": reading.judged,
+            "restated": reading.restated,
         }
         self._state.put(_READINGS, unique_id, document)

@@ -11,6 +11,7 @@ from upstream.incidents.cube import UNDATED, WHOLE, Cube, dated
 from upstream.incidents.monitors.checks import Anomaly, among, figure
 from upstream.incidents.monitors.periods import finished_by
 from upstream.incidents.monitors.ratios import SMALLEST_FACTOR, divide, matrix, ratios
+from upstream.incidents.monitors.readings import Reading
 from upstream.incidents.profiles import Measured
 from upstream.text import count
 
@@ -19,6 +20,9 @@ MATURING_DAYS = 7
 SETTLED_TOLERANCE = 0.03
 """How far the totals of old periods may move, as late corrections come in."""
 MOST_ROWS_LOST = 0.05
+RESTATING_ROOM = 10
+"""Past periods that grow as a habit, as a cohort's lifetime value does, may grow by this many times the usual."""
+RESTATING_HALF_LIFE_DAYS = 14
 
 
 def schema_changes(before: dict[str, str], now: dict[str, str]) -> Iterator[Anomaly]:
@@ -30,30 +34,50 @@ def schema_changes(before: dict[str, str], now: dict[str, str]) -> Iterator[Anom
             yield Anomaly("schema", f"{column} was {native}, and is now {now[column]}", column)
 
 
-def rewrites(before: Measured, now: Measured, read_on: date) -> Iterator[Anomaly]:
+def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
+    before = reading.table
     if before.layout.clock != now.layout.clock:
         return
     if now.layout.clock is None:
         old, new = (_pooled(each.cube, np.ones(len(each.cube.days), bool)) for each in (before, now))
         yield from _shifted_ratios(now, old, new, "")
         yield from _lost_rows(old, new, "")
-        yield from _moved_sums(now, old, new, SMALLEST_FACTOR - 1, "")
+        yield from _moved_sums(now, old, new, SMALLEST_FACTOR - 1, SMALLEST_FACTOR - 1, "")
         return
+    (old, new), place = _past_periods(reading, now), " in past periods"
+    growth = min(SETTLED_TOLERANCE + RESTATING_ROOM * reading.restated, SMALLEST_FACTOR - 1)
+    yield from _shifted_ratios(now, old, new, place)
+    yield from _lost_rows(old, new, place)
+    if (rows := new.total("rows")) > (1 + growth) * (were := old.total("rows")) > 0:
+        yield Anomaly("volume", f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}")
+    yield from _moved_sums(now, old, new, growth, SETTLED_TOLERANCE, place)
+    yield from _undated_rows(before, now)
+
+
+def restated(reading: Reading, now: Measured, today: date) -> float:
+    """By what share a table's past periods have lately grown between readings."""
+    faded = reading.restated * 0.5 ** (max((today - reading.taken_on).days, 0) / RESTATING_HALF_LIFE_DAYS)
+    if now.layout.clock is None or reading.table.layout.clock != now.layout.clock:
+        return faded
+    old, new = _past_periods(reading, now)
+    stats = ["rows", *(f"sum:{column}" for column in now.layout.having("measure"))]
+    factors = [new.total(stat) / old.total(stat) for stat in stats if old.total(stat)]
+    # A larger step was a fault or its repair, and no habit.
+    return max([faded, *(factor - 1 for factor in factors if factor < SMALLEST_FACTOR)])
+
+
+def _past_periods(reading: Reading, now: Measured) -> tuple[Cube, Cube]:
+    """The totals of the periods that were settled at the reading, as they were and as they are."""
+    before = reading.table
     first = max(before.layout.daily_from, now.layout.daily_from)
     # A table may run into the future, as revenue that is spread over a year does. Those periods are not past.
-    last = min(before.cube.last_day, read_on.toordinal()) - MATURING_DAYS
+    last = min(before.cube.last_day, reading.taken_on.toordinal()) - MATURING_DAYS
     step = baseline.grain(before.cube.real_days)
     old, new = (
         _pooled(cube, dated(cube.days) & (cube.days >= first) & finished_by(cube.days, step, last))
         for cube in (before.cube, now.cube)
     )
-    place = " in past periods"
-    yield from _shifted_ratios(now, old, new, place)
-    yield from _lost_rows(old, new, place)
-    if (rows := new.total("rows")) > (1 + SETTLED_TOLERANCE) * (were := old.total("rows")) > 0:
-        yield Anomaly("volume", f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}")
-    yield from _moved_sums(now, old, new, SETTLED_TOLERANCE, place)
-    yield from _undated_rows(before, now)
+    return old, new
 
 
 def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
@@ -89,10 +113,13 @@ def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
         yield Anomaly("volume" if scope == WHOLE else "distribution", reason, scope.column or None)
 
 
-def _moved_sums(table: Measured, old: Cube, new: Cube, tolerance: float, place: str) -> Iterator[Anomaly]:
+def _moved_sums(
+    table: Measured, old: Cube, new: Cube, rise: float, fall: float, place: str
+) -> Iterator[Anomaly]:
     for column in table.layout.having("measure"):
         stat = f"sum:{column}"
         was, now = old.total(stat), new.total(stat)
+        tolerance = rise if abs(now) > abs(was) else fall
         if was and abs(now - was) > tolerance * min(abs(was), abs(now)):
             reason = f"{column} adds up to {figure(now)}{place}, where it was {figure(was)}"
             yield Anomaly("distribution", reason, column)

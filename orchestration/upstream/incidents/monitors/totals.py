@@ -13,6 +13,7 @@ from upstream.text import count
 
 SMALLEST_CHANGE = 0.15
 MONTH_EDGE_DAYS = 3
+RECENT_DAYS = 5
 SURELY_SOME_ROWS = 7
 """Where this many rows are due, none come by chance less than once in a thousand times."""
 
@@ -78,13 +79,25 @@ def _outliers(
         if (rows == 0).mean() > baseline.SPARSE_SHARE and rows.any():
             noise = np.maximum(noise, np.abs(values[past][rows > 0]).mean())
     stretch = _month_edge_stretch(periods, values, days[wanted])
-    low, high = np.minimum(usual, usual * stretch), np.maximum(usual, usual * stretch)
-    nearest = np.clip(actual, low, high)
-    scores = baseline.deviation(actual, Expectation(nearest, noise * stretch))
+    lately = _recent_level(periods, values)
+    bounds = usual * min(lately, 1), usual * stretch * max(lately, 1)
+    nearest = np.clip(actual, np.min(bounds, axis=0), np.max(bounds, axis=0))
+    # A level that has just risen is no excuse for a fall.
+    noise = noise * stretch * np.where(np.abs(actual) > np.abs(usual), max(lately, 1), 1)
+    scores = baseline.deviation(actual, Expectation(nearest, noise))
     is_large = np.abs(actual - nearest) > SMALLEST_CHANGE * np.abs(nearest)
     can_be_judged = periods.tested[wanted] | (np.abs(actual) > np.abs(nearest))
     for at in np.flatnonzero((np.abs(scores) >= sigmas) & is_large & can_be_judged):
         yield int(days[wanted][at]), float(actual[at]), float(usual[at])
+
+
+def _recent_level(periods: Periods, values: Values) -> float:
+    """The last days against their baseline, which is slow to follow growth that speeds up."""
+    days, values = periods.cube.days[periods.history], values[periods.history]
+    expected = baseline.expect(days, values, days[-RECENT_DAYS:])
+    if periods.step > 1 or expected is None or (due := expected.value != 0).sum() < 3:
+        return 1.0
+    return float(np.median(values[-RECENT_DAYS:][due] / expected.value[due])) or 1.0
 
 
 def _is_steady(rows: Values) -> bool:

@@ -11,6 +11,7 @@ from upstream.incidents.measuring import measure
 from upstream.incidents.monitors.checks import Check, check
 from upstream.incidents.monitors.judging import judge, settled_day
 from upstream.incidents.monitors.readings import Reading, Readings
+from upstream.incidents.monitors.rewrites import restated
 from upstream.incidents.planning import Planner, is_source
 from upstream.incidents.profiles import Measured, subject_of
 from upstream.incidents.survey import Subject, survey
@@ -71,7 +72,8 @@ class Watch:
         if passes or is_accepted or (before and today - before.taken_on > HOLD):
             planned_on = before.planned_on if before and not is_replanned else today
             judged = settled_day(node, self.settings, self.as_of)
-            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged))
+            habit = restated(before, now, today) if before else 0
+            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, habit))
         return checks
 
     def _measure(self, node: Node) -> Measured:
