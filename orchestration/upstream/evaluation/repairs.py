@@ -154,8 +154,8 @@ class DirectGround:
                 results[node.unique_id] = _result(db, node.unique_id, sql)
             for key, test in self._graph.tests.items():
                 if test.compiled_sql and (built.intersection(test.parents) or test.name in arguments):
-                    results[key] = _result(db, key, f"select count(*) from (\n{test.compiled_sql}\n)")
-        return Invocation(all(r.status in ("success", "pass") for r in results.values()), "", results)
+                    results[key] = _tested(db, test)
+        return Invocation(all(r.status not in ("fail", "error") for r in results.values()), "", results)
 
     def built(self) -> Graph:
         return self._graph
@@ -192,6 +192,11 @@ class DirectGround:
     def _open(self) -> duckdb.DuckDBPyConnection:
         self.warehouse.close()
         return connect(self.file)
+
+
+def _tested(db: duckdb.DuckDBPyConnection, test: DataTest) -> RunResult:
+    result = _result(db, test.unique_id, f"select count(*) from (\n{test.compiled_sql}\n)")
+    return replace(result, status="warn") if test.only_warns and result.status == "fail" else result
 
 
 def _result(db: duckdb.DuckDBPyConnection, unique_id: str, sql: str) -> RunResult:

@@ -53,6 +53,7 @@ class DataTest:
     arguments: Json = field(default_factory=dict)
     parents: tuple[str, ...] = ()
     compiled_sql: str | None = None
+    only_warns: bool = False
 
 
 @dataclass(frozen=True)

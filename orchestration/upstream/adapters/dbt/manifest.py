@@ -114,6 +114,7 @@ def _test(entry: Json) -> DataTest:
         arguments=arguments,
         parents=_parents(entry),
         compiled_sql=entry.get("compiled_code"),
+        only_warns=str((entry.get("config") or {}).get("severity")).lower() == "warn",
     )
 
 
