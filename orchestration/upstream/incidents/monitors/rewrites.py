@@ -1,5 +1,6 @@
 """A table against its own earlier reading: its columns, and rows that should not have changed."""
 
+import math
 from collections.abc import Iterator
 from datetime import date
 
@@ -56,7 +57,8 @@ def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
 
 def restated(reading: Reading, now: Measured, today: date) -> float:
     """By what share a table's past periods have lately grown between readings."""
-    faded = reading.restated * 0.5 ** (max((today - reading.taken_on).days, 0) / RESTATING_HALF_LIFE_DAYS)
+    age = max((today - reading.taken_on).days, 0)
+    faded = reading.restated * math.pow(0.5, age / RESTATING_HALF_LIFE_DAYS)
     if now.layout.clock is None or reading.table.layout.clock != now.layout.clock:
         return faded
     old, new = _past_periods(reading, now)
