@@ -124,11 +124,8 @@ def _status(
     # New rows may rightly change what a profile holds, so it cannot speak against a fault that is only in them.
     if trial.contradicted and not (table and _is_in_new_rows(trial.hypothesis.fault, table)):
         return "eliminated", "moves the figure away from its stored profile"
-    if table and _is_long_standing(trial.hypothesis.fault, table):
-        return (
-            "unproven" if symptom.deviates else "eliminated",
-            f"{moves}, but it has been so for over a month",
-        )
+    if table and (excuse := _could_be_its_nature(trial.hypothesis.fault, table)):
+        return "unproven" if symptom.deviates else "eliminated", f"{moves}, but {excuse}"
     if trial.overshoots:
         return "eliminated", "its estimated cost would put the figure far outside its baseline"
     if trial.hypothesis.invariant and _matters(trial, symptom, scene):
@@ -144,11 +141,14 @@ def _is_in_new_rows(fault: Fault, table: Table) -> bool:
     return fault.since is None or bool(fault.since.toordinal() >= table.days[table.fresh_from])
 
 
-def _is_long_standing(fault: Fault, table: Table) -> bool:
-    """With no profile, an old break in a table's history is more often its nature than what was just noticed."""
+def _could_be_its_nature(fault: Fault, table: Table) -> str | None:
+    """With no profile, an old break or a cohort's end is more often the table's nature than what was noticed."""
     if table.stored or fault.since is None or fault.details.all_history or fault.kind == "unit_change":
-        return False
-    return table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days)
+        return None
+    if table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days):
+        return "it has been so for over a month"
+    has_ended = fault.kind == "missing_rows" and fault.cohort and fault.until is None
+    return "the cohort may have ended, and the figure does not lack it" if has_ended else None
 
 
 def _matters(trial: Trial, symptom: Series, scene: Scene) -> bool:
