@@ -2,17 +2,18 @@ import math
 from collections import Counter
 from itertools import chain
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from upstream.adapters.dbt import DbtProject
-from upstream.evaluation import quoting
-from upstream.evaluation.cases import draw_case
-from upstream.evaluation.figures import VISIBLE, Twin
+from upstream.evaluation import cases, quoting
+from upstream.evaluation.cases import Case, add_distractor, draw_case
+from upstream.evaluation.figures import VISIBLE, Symptom, Twin
 from upstream.evaluation.mutations import CONTROLS, FAULTS
-from upstream.evaluation.mutations.business import NewMarket, Peak, Slump
+from upstream.evaluation.mutations.business import NewMarket, Peak, Slump, Untouched
 from upstream.evaluation.mutations.code import SqlChange
-from upstream.evaluation.mutations.columns import Scale
+from upstream.evaluation.mutations.columns import NullSurge, Scale
 from upstream.evaluation.mutations.rows import FanOut
 from upstream.evaluation.subject import connect
 
@@ -105,3 +106,15 @@ def test_rebuilding_from_compiled_sql_equals_a_real_dbt_build(sandbox, bench, st
     assert not any(
         same(rebuilt[name], unbroken[name]) for name in ("depots", "shipment_ledger", "depot_throughput")
     )
+
+
+@pytest.mark.parametrize(("column", "is_added"), [("segment", False), ("country", True)])
+def test_no_fault_beside_a_control_moves_its_figure_between_cohorts(
+    subject, stage, monkeypatch, column, is_added
+):
+    blanks = NullSurge(table=subject.node("accounts").unique_id, column=column, share=0.9)
+    for families in ("FAULTS", "HARMLESS"):
+        monkeypatch.setattr(cases, families, {"blanks": SimpleNamespace(draw=lambda *_: blanks)})
+    ledger = subject.node("shipment_ledger")
+    case = Case(Untouched(table="depots"), Symptom(ledger.unique_id, ledger.name, "billed", 0), subject)
+    assert (add_distractor(case, Random(1), subject.db, Twin(subject), stage) is not None) == is_added

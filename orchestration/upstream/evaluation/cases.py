@@ -8,7 +8,7 @@ from random import Random
 
 import duckdb
 
-from upstream.evaluation.figures import VISIBLE, Daily, Symptom, Twin
+from upstream.evaluation.figures import VISIBLE, Parts, Symptom, Twin
 from upstream.evaluation.mutations import FAULTS, HARMLESS, Mutation, NoPlace
 from upstream.evaluation.subject import Subject
 
@@ -49,7 +49,7 @@ def add_distractor(
     case: Case, random: Random, db: duckdb.DuckDBPyConnection, twin: Twin, root: Path
 ) -> Mutation | None:
     """Makes a second change, elsewhere, that leaves the watched figure as it is. It may be a real fault."""
-    before = twin.daily(case.changed.on(db), case.symptom)
+    before = _figure(case, case.changed.on(db), twin)
     for _ in range(MOST_DISTRACTOR_DRAWS):
         subject = case.changed.on(db)
         family = random.choice(list((HARMLESS if random.random() < 0.3 else FAULTS).values()))
@@ -59,9 +59,7 @@ def add_distractor(
             continue
         if distractor.table in case.changed.touched or _could_be_masked(distractor, case):
             continue
-        if _attempt(distractor, subject, twin) is not None and _alike(
-            before, twin.daily(subject, case.symptom)
-        ):
+        if _attempt(distractor, subject, twin) is not None and _alike(before, _figure(case, subject, twin)):
             db.commit()
             subject.save(root)
             case.changed.nodes = subject.nodes
@@ -96,8 +94,14 @@ def _could_be_masked(distractor: Mutation, case: Case) -> bool:
     return distractor.is_fault and case.symptom.moved <= -0.9 and case.symptom.model in below
 
 
-def _alike(before: Daily, after: Daily) -> bool:
+def _figure(case: Case, subject: Subject, twin: Twin) -> Parts:
+    """A control is not healthy if a fault moves its figure from one cohort to another."""
+    cohorts = {} if case.mutation.is_fault else twin.by_cohort(subject, case.symptom)
+    return twin.daily(subject, case.symptom) | cohorts
+
+
+def _alike(before: Parts, after: Parts) -> bool:
     # Where one total covers all of history, a hundredth of it can be a whole day.
     tolerance = HARMLESS_SHARE / 20 if None in before else HARMLESS_SHARE
-    days = before.keys() | after.keys()
-    return all(math.isclose(before.get(day, 0), after.get(day, 0), rel_tol=tolerance) for day in days)
+    parts = before.keys() | after.keys()
+    return all(math.isclose(before.get(part, 0), after.get(part, 0), rel_tol=tolerance) for part in parts)

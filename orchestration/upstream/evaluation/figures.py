@@ -13,7 +13,8 @@ VISIBLE = 0.05
 
 Totals = dict[date | None, tuple[float | None, ...]]
 """For each day of a model, the sum of each measure. A model with no time column has the one day None."""
-Daily = dict[date | None, float]
+Parts = dict[date | tuple[str, str | None] | None, float]
+"""One measure's sum for each day, or for each column and value."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,18 @@ class Twin:
                         symptoms.append(Symptom(mart.id, node.name, column, round((now - was) / abs(was), 4)))
         return symptoms
 
-    def daily(self, subject: Subject, symptom: Symptom) -> Daily:
+    def daily(self, subject: Subject, symptom: Symptom) -> Parts:
         mart = self.marts[symptom.model]
         position = mart.measures.index(symptom.column)
         return {day: sums[position] or 0 for day, sums in _totals(subject, mart).items()}
+
+    def by_cohort(self, subject: Subject, symptom: Symptom) -> Parts:
+        mart, totals = self.marts[symptom.model], Parts()
+        total = f"coalesce(sum(try_cast({quoting.name(symptom.column)} as double)), 0)"
+        for column in mart.categories:
+            rows = subject.db.execute(f"select {quoting.name(column)}, {total} from {mart.sql} group by 1")
+            totals |= {(column, value): amount for value, amount in rows.fetchall()}
+        return totals
 
 
 def _totals(subject: Subject, mart: Table) -> Totals:
