@@ -178,3 +178,15 @@ def test_a_measure_that_is_blank_in_every_row_is_blamed_though_no_guess_restores
     clinic.sync()
     clinic.run("update charges set fee = null")
     assert blamed(clinic.ask()) == "charges.fee"
+
+
+@pytest.mark.parametrize(
+    ("fee", "kind"), [("null", "null_surge"), ("round(fee * 1.3, 2)", None), ("fee", None)]
+)
+def test_a_past_that_late_rows_restate_hides_no_fault_in_the_newest(clinic, fee, kind):
+    clinic.sync_before_the_onset("delete from rooms where room_code in ('R-1', 'R-2')")
+    last_day = "select visit_id from visits where seen_at::date = (select max(seen_at)::date from visits)"
+    clinic.run(f"update charges set fee = {fee} where visit_id in ({last_day})")
+    report = clinic.ask()
+    assert (report.cause and report.cause.kind) == kind, report.summary
+    assert ("stored profile" in report.symptom.summary) == (kind is None)

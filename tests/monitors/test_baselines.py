@@ -144,3 +144,11 @@ def test_growth_that_speeds_up_is_followed(shop, last_day_by, fails):
     shop.monitor(TUESDAY - DAY, accept=True)
     shop.sales(TUESDAY, launch, days=101)
     assert bool(shop.failures(TUESDAY)) == fails
+
+
+@pytest.mark.parametrize(("unpaid", "age", "fails"), [(1, 0, False), (3, 0, True), (1, 1, True)])
+def test_a_row_or_two_of_the_last_day_may_still_wait_for_their_join(shop, unpaid, age, fails):
+    shop.sales(TUESDAY, lambda day: 10 + 10 * (day == TUESDAY))
+    waiting = f"sold_at::date = '{TUESDAY - age * DAY}' and sale_id % 10000 < {unpaid}"
+    shop.views({"paid": f"select sale_id, sold_at, if({waiting}, null, channel) as paid_by from sales"})
+    assert (("paid", "null_rate") in shop.failures(TUESDAY)) == fails

@@ -62,9 +62,17 @@ class Laboratory:
             return Trial(hypothesis, "no healthy rows are left to measure its effect on")
         trial = self._try(hypothesis, remedy)
         if remedy.otherwise and not trial.obstacle and trial.effect < NO_EFFECT:
+            self.record(trial)
             second = self._try(hypothesis, remedy.otherwise)
             return trial if second.obstacle else second
         return trial
+
+    def record(self, trial: Trial) -> None:
+        """Writes a trial's result beside its query."""
+        result = f"the figure moves by {trial.effect:.1%}"
+        result += "" if trial.share is None else f", and {trial.share:.1%} of the deviation goes"
+        for evidence in trial.evidence:
+            self.forensics.casebook.conclude(evidence, result if self.series else "the model builds again")
 
     def _try(self, hypothesis: Hypothesis, remedy: Remedy) -> Trial:
         action = "Replay" if remedy.replay else "Neutralize"
@@ -78,14 +86,9 @@ class Laboratory:
                 return Trial(hypothesis, share=0.0)
             return Trial(hypothesis, f"its shadow could not be built: {error}")
         if not self.series:
-            self.forensics.casebook.conclude(evidence, "the model builds again")
             return Trial(hypothesis, share=1.0, effect=1.0, reach=1.0, timing=1.0, evidence=[evidence])
         trials = [self._judge(hypothesis, remedy, series, cube, evidence) for series in self._judged]
-        trial = max(trials, key=lambda trial: (trial.reach > 0.5, trial.effect))
-        result = f"the figure moves by {trial.effect:.1%}"
-        result += "" if trial.share is None else f", and {trial.share:.1%} of the deviation goes"
-        self.forensics.casebook.conclude(evidence, result)
-        return trial
+        return max(trials, key=lambda trial: (trial.reach > 0.5, trial.effect))
 
     @property
     def _judged(self) -> Sequence[Series]:

@@ -120,10 +120,10 @@ def _status(
         return "unproven", f"{moves}, but {trial.hypothesis.doubt}"
     if suffices:
         return "proven", explains
-    table = scene.tables.get(trial.hypothesis.fault.node or "")
     # New rows may rightly change what a profile holds, so it cannot speak against a fault that is only in them.
-    if trial.contradicted and not (table and _is_in_new_rows(trial.hypothesis.fault, table)):
+    if trial.contradicted and not is_in_new_rows(trial.hypothesis.fault, scene):
         return "eliminated", "moves the figure away from its stored profile"
+    table = scene.tables.get(trial.hypothesis.fault.node or "")
     if table and (excuse := _could_be_its_nature(trial.hypothesis.fault, table)):
         return "unproven" if symptom.deviates else "eliminated", f"{moves}, but {excuse}"
     if trial.overshoots:
@@ -135,8 +135,9 @@ def _status(
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 
-def _is_in_new_rows(fault: Fault, table: Table) -> bool:
-    if not table.only_grew or fault.details.all_history:
+def is_in_new_rows(fault: Fault, scene: Scene) -> bool:
+    table = scene.tables.get(fault.node or "")
+    if table is None or not table.only_grew or fault.details.all_history:
         return False
     return fault.since is None or bool(fault.since.toordinal() >= table.days[table.fresh_from])
 

@@ -8,14 +8,14 @@ from typing import Literal
 from upstream.clock import now
 from upstream.incidents import frontier as frontiers
 from upstream.incidents.baseline import grain
-from upstream.incidents.counterfactual import Laboratory
+from upstream.incidents.counterfactual import Laboratory, Trial
 from upstream.incidents.cube import dated
 from upstream.incidents.edits import with_former_parents
 from upstream.incidents.families import FAMILIES
 from upstream.incidents.fieldwork import Fieldwork
 from upstream.incidents.figure import column_of, describe, metric_of, points
 from upstream.incidents.forensics import BudgetSpent
-from upstream.incidents.gate import Ruling, confidence, rule, signal
+from upstream.incidents.gate import Ruling, confidence, is_in_new_rows, rule, signal
 from upstream.incidents.hypothesis import Family, Hypothesis, Scene
 from upstream.incidents.paths import path_between, spelt
 from upstream.incidents.profiles import Measured, Profile
@@ -112,9 +112,25 @@ def _one_pass(field: Fieldwork, reference: Profile | None, families: Sequence[Fa
     laboratory = Laboratory(setting.forensics, graph, field.figure, series, field.unchanged)
     trials = [laboratory.test(hypothesis) for hypothesis in _hypotheses(scene, families)]
     ruling = rule(trials, series[0] if series else None, scene)
+    if not ruling.winner and series and series[0].has_drifted:
+        trials, ruling = _without_drift(laboratory, trials, scene) or (trials, ruling)
+    for trial in trials:
+        laboratory.record(trial)
     return Pass(
         reference, scene, around, ruling.winner.series if ruling.winner else next(iter(series), None), ruling
     )
+
+
+def _without_drift(
+    laboratory: Laboratory, trials: list[Trial], scene: Scene
+) -> tuple[list[Trial], Ruling] | None:
+    """Late rows restate the past, as a customer does whose orders came first. That must not hide a new fault."""
+    symptom = laboratory.series[0].without_drift()
+    again = replace(laboratory, series=[symptom])
+    trials = [trial if trial.obstacle else again.test(trial.hypothesis) for trial in trials]
+    ruling = rule(trials, symptom, scene)
+    is_new = ruling.winner and is_in_new_rows(ruling.winner.hypothesis.fault, scene)
+    return (trials, ruling) if is_new else None
 
 
 def _should_reach(field: Fieldwork, scene: Scene, stored: Measured | None) -> int:

@@ -1,6 +1,6 @@
 """A figure beside its baseline. Both are frozen before any hypothesis is tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -80,6 +80,15 @@ class Series:
     def is_loose(self) -> bool:
         """Whether its deviation could be the ordinary work of new rows."""
         return self.deviates and bool(self.unsettled[self.window].all())
+
+    @property
+    def has_drifted(self) -> bool:
+        """Whether its past deviates as late rows could make it, and it has new periods besides."""
+        past, new = self.window & self.profiled, dated(self.days) & ~self.profiled
+        return bool(past.any() and self.unsettled[past].all() and new.any())
+
+    def without_drift(self) -> "Series":
+        return replace(self, window=self.window & ~self.unsettled)
 
     @property
     def has_baseline(self) -> bool:

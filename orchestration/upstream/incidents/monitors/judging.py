@@ -102,8 +102,9 @@ def _in_new_periods(
     first_tested = periods.cube.days[periods.tested].min(initial=UNDATED)
     is_trusted = before and (before.judged is not None or before.table.cube.last_day < first_tested)
     earlier = before.table.cube if before and is_trusted else None
-    yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout)
-    if node.kind not in ("source", "seed"):
+    is_model = node.kind not in ("source", "seed")
+    yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout, is_model)
+    if is_model:
         for column in now.layout.having("measure"):
             yield from totals.odd_sum(periods, column, sigmas, _may_grow(column, now.cube, earlier))
     elif before:

@@ -16,6 +16,7 @@ from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
 MIN_BASELINE_ROWS = 20
 ROWS_FOR_A_RULE = 25
 """After this many rows with no null, no negative amount or no repeated key, the first one is a failure."""
+MOST_IN_FLIGHT = 2
 MIN_COHORT_ROWS = 5
 COHORT_KEEPS = 0.6
 """A cohort fails when it keeps less than this of its usual share."""
@@ -30,13 +31,22 @@ class Newcomers:
     """The table when it last passed. Its newest rows show what is usual for rows of that age."""
     sigmas: float
 
-    def anomalies(self, layout: Layout) -> Iterator[Anomaly]:
+    def anomalies(self, layout: Layout, is_model: bool) -> Iterator[Anomaly]:
         cube = self.periods.cube
         for ratio in ratios(layout, cube):
-            yield from self._odd_ratio(ratio, [s for s in cube.scopes if s.column != ratio.column])
+            awaits_a_join = ratio.fills_later or (is_model and ratio.monitor == "null_rate")
+            if not (awaits_a_join and self._are_in_flight(ratio)):
+                yield from self._odd_ratio(ratio, [s for s in cube.scopes if s.column != ratio.column])
         yield from self._shrunken_cohort(
             [s for s in cube.scopes if s != WHOLE and not turns_with_the_calendar(s.column)]
         )
+
+    def _are_in_flight(self, ratio: Ratio) -> bool:
+        """Whether only a row or two of the last day are so, like an order whose payment missed the load."""
+        cube, new = self.periods.cube, self.periods.tested | self.periods.unfinished
+        hits, last = cube.get(ratio.top), new & (cube.days >= cube.days[self.periods.tested].max(initial=0))
+        few = min(MOST_IN_FLIGHT, cube.get("rows")[last].sum() / 10)
+        return bool(hits[new].sum() == hits[last].sum() <= few)
 
     def _odd_ratio(self, ratio: Ratio, scopes: list[Scope]) -> Iterator[Anomaly]:
         periods = self.periods
