@@ -152,3 +152,27 @@ def test_a_row_or_two_of_the_last_day_may_still_wait_for_their_join(shop, unpaid
     waiting = f"sold_at::date = '{TUESDAY - age * DAY}' and sale_id % 10000 < {unpaid}"
     shop.views({"paid": f"select sale_id, sold_at, if({waiting}, null, channel) as paid_by from sales"})
     assert (("paid", "null_rate") in shop.failures(TUESDAY)) == fails
+
+
+def test_days_that_passed_are_not_held_to_an_old_forecast_when_another_column_fills(shop):
+    launch = TUESDAY - 40 * DAY
+    shop.sales(TUESDAY, lambda day: 100 + 60 * min((day - launch).days, 22), days=41)
+    shop.sql(
+        "alter table sales add column reviewed_by text; update sales set reviewed_by = 'a' where sale_id % 2 = 0"
+    )
+    shop.monitor(TUESDAY, accept=True)
+    shop.sql("update sales set reviewed_by = 'b' where reviewed_by is null")
+    assert ("sales", "volume") not in shop.failures(TUESDAY)
+
+
+@pytest.mark.parametrize(("blank", "fails"), [("sale_id % 10000 < 8", False), ("sale_id % 2 = 0", True)])
+def test_what_the_newest_rows_lacked_last_time_may_fall_on_any_cohort(shop, blank, fails):
+    def load(day, channel, rows):
+        shop.sales(day, lambda _: 400)
+        newest = f"sold_at::date = '{day}' and {rows}"
+        shop.sql(f"update sales set channel = '{channel}', amount = null where {newest}")
+
+    load(TUESDAY - DAY, "shop", "sale_id % 10000 < 8")
+    shop.monitor(TUESDAY - DAY, accept=True)
+    load(TUESDAY, "phone", blank)
+    assert (("sales", "null_rate") in shop.failures(TUESDAY)) == fails

@@ -1,6 +1,6 @@
 """One table's checks, from its aggregates. Nothing here reads a warehouse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -59,7 +59,7 @@ def judge(
         if obstacle := _obstacle(periods, now.cube, settled):
             unknown |= dict.fromkeys((*OF_ROWS, "freshness"), obstacle)
         else:
-            found = [*_in_new_periods(node, now, before, periods, settings.sigmas), *found]
+            found = [*_in_new_periods(node, now, before, periods, settled, settings.sigmas), *found]
     elif not before:
         unknown |= dict.fromkeys(OF_ROWS, _FIRST_READING)
     failed = {anomaly.monitor for anomaly in found}
@@ -70,13 +70,13 @@ def judge(
     ]
 
 
-def _judged(now: Measured, before: Reading | None, settled: int) -> int:
-    """The last day that needs no test: it passed before, and its totals have not changed since."""
+def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence[str] = ()) -> int:
+    """The last day that needs no test: it passed before, and `stats`, or all its totals, have not changed since."""
     if before is None:
         return settled - FIRST_RUN_DAYS
     days = np.union1d(now.cube.days, before.table.cube.days)
     old, new = before.table.cube.on(days), now.cube.on(days)
-    stats = [
+    stats = stats or [
         "rows",
         *(stat for stat in old.stats if stat.startswith(("sum:", "filled:", "unmatched:", "hash:"))),
     ]
@@ -93,11 +93,15 @@ def _obstacle(periods: Periods, cube: Cube, settled: int) -> str | None:
 
 
 def _in_new_periods(
-    node: Node, now: Measured, before: Reading | None, periods: Periods, sigmas: float
+    node: Node, now: Measured, before: Reading | None, periods: Periods, settled: int, sigmas: float
 ) -> Iterator[Anomaly]:
+    def open_for(stat: str) -> Periods:
+        """Testing a period again for another column's sake would hold it to a forecast from weeks ago."""
+        return periods.after(_judged(now, before, settled, [stat]))
+
     if stale := totals.staleness(periods):
         yield stale
-    yield from totals.odd_volume(periods, sigmas)
+    yield from totals.odd_volume(open_for("rows"), sigmas)
     # A profile may have been taken after the fault. It is only trusted if it ends before the tested periods.
     first_tested = periods.cube.days[periods.tested].min(initial=UNDATED)
     is_trusted = before and (before.judged is not None or before.table.cube.last_day < first_tested)
@@ -106,7 +110,8 @@ def _in_new_periods(
     yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout, is_model)
     if is_model:
         for column in now.layout.having("measure"):
-            yield from totals.odd_sum(periods, column, sigmas, _may_grow(column, now.cube, earlier))
+            may_grow = _may_grow(column, now.cube, earlier)
+            yield from totals.odd_sum(open_for(f"sum:{column}"), column, sigmas, may_grow)
     elif before:
         yield from new_labels(periods, before.table.cube, now.layout)
 

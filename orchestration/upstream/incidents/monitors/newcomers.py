@@ -17,6 +17,8 @@ MIN_BASELINE_ROWS = 20
 ROWS_FOR_A_RULE = 25
 """After this many rows with no null, no negative amount or no repeated key, the first one is a failure."""
 MOST_IN_FLIGHT = 2
+HEALS_BY = 10
+"""A share that is this many times higher in the newest rows than in the history is one that goes with age."""
 MIN_COHORT_ROWS = 5
 COHORT_KEEPS = 0.6
 """A cohort fails when it keeps less than this of its usual share."""
@@ -76,6 +78,8 @@ class Newcomers:
         odd &= scores >= self.sigmas
         odd &= np.abs(now - usual) >= self.sigmas * _daily_wobble(top, bottom, periods.history, usual, size)
         if self.earlier and self.earlier.has(ratio.top):
+            if ratio.kind == "share":
+                odd &= self._is_beyond_what_heals(ratio, now, size, new)
             for then in self._at_that_age(ratio.parts(self.earlier, scopes), new, usual):
                 odd &= ratio.matters(now, then)
                 if ratio.kind == "share":
@@ -86,6 +90,15 @@ class Newcomers:
             since = int(periods.cube.days[new][start])
             words = ratio.describe(now[scope, start], usual[scope, 0], among(scopes[scope]))
             yield Anomaly(ratio.monitor, f"{words}, since {day(since)}", ratio.column, since, ratio.facing)
+
+    def _is_beyond_what_heals(self, ratio: Ratio, now: Values, size: Values, new: Mask) -> Mask:
+        """What the table's newest rows lacked last time, and have now, may fall on any cohort this time."""
+        assert self.earlier
+        usual, _ = _usual(
+            *(part[:, self.periods.history] for part in ratio.parts(self.periods.cube, [WHOLE]))
+        )
+        then = np.max(self._at_that_age(ratio.parts(self.earlier, [WHOLE]), new, usual), axis=0)
+        return np.asarray((then <= HEALS_BY * usual) | ((now > then) & self._differ(now, then, size)))
 
     def _shrunken_cohort(self, scopes: list[Scope]) -> Iterator[Anomaly]:
         periods, new = self.periods, self.periods.tested

@@ -1,6 +1,6 @@
 """Which of a table's periods are under test, which are their baseline, and which are still filling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,11 @@ class Periods:
         older = np.flatnonzero(history)[:-BASELINE_PERIODS]
         history[older] = rows_since[older] <= BASELINE_ROWS
         return cls(cube, step, history, tested, live & ~finished)
+
+    def after(self, judged: int) -> Self:
+        """With the tested periods up to that day taken into the history."""
+        passed = self.tested & finished_by(self.cube.days, self.step, judged)
+        return replace(self, history=self.history | passed, tested=self.tested & ~passed)
 
     @property
     def shortfall(self) -> str | None:
