@@ -104,3 +104,56 @@ def test_with_no_profile_a_cohort_that_ends_is_a_cause_only_if_the_figure_lacks_
     )
     report = clinic.ask()
     assert (report.cause and report.cause.kind) == kind, report.summary
+
+
+SESSIONS = """
+    create table sessions as select n // 20 as session_id, round(luck(n, 's'), 4) as scrolled,
+        date '2021-02-01' + n::int // 400 as started_on,
+        luck(n, 'o') < if(started_on < '2021-04-06', 0.4, {rate}) as converted,
+        if(converted, 'O-' || n, null) as order_ref
+    from range(74 * 400) t(n)
+"""
+LATE_SESSION = "started_on >= '2021-04-06'"
+
+
+@pytest.mark.parametrize(
+    ("rate", "change", "kind"),
+    [
+        (0.1, "", None),
+        (0.28, "update sessions set converted = true", None),
+        (0.4, f"update sessions set order_ref = null where {LATE_SESSION}", "null_surge"),
+    ],
+)
+def test_fewer_conversions_are_no_null_surge(clinic, rate, change, kind):
+    clinic.sources = ["sessions"]
+    clinic.models = {
+        "sales": ("table", "select started_on, count(order_ref) as n from {sessions} group by 1")
+    }
+    clinic.run(f"{SESSIONS.format(rate=rate)}; {change}")
+    clinic.sync_before_the_onset(f"delete from sessions where {LATE_SESSION}")
+    report = clinic.ask("sales", "n")
+    assert (report.cause and report.cause.kind) == kind, report.summary
+
+
+def test_fewer_conversions_hide_no_second_load(clinic):
+    clinic.sources = ["sessions"]
+    clinic.models = {
+        "sales": ("table", "select started_on, count(order_ref) as n from {sessions} group by 1")
+    }
+    clinic.run(SESSIONS.format(rate=0.3))
+    clinic.sync_before_the_onset(f"delete from sessions where {LATE_SESSION}")
+    clinic.run(f"insert into sessions from sessions where {LATE_SESSION}")
+    assert clinic.ask("sales", "n").cause.kind == "duplicate_load"
+
+
+def test_new_customers_who_have_yet_to_order_prove_no_loss_in_a_slump(clinic):
+    takings = "select placed_on, sum(amount) as takings from {orders} join {customers} using (customer_id) group by 1"
+    clinic.sources, clinic.models = ["orders", "customers"], {"daily_takings": ("table", takings)}
+    clinic.run(f"""{ORDERS.format(a_day=200, amount=ANY_PRICE)};
+        create table customers as select customer_id, date '2020-11-01' + customer_id % 90 as joined_on
+        from orders group by 1""")
+    clinic.sync()
+    clinic.run(f"""{MORE.replace("9000", "90000")} where order_id <= 2000 and order_id % 2 = 0;
+        insert into customers select 5000 + n, date '2021-04-06' + n::int % 10 from range(100) t(n)""")
+    report = clinic.ask()
+    assert report.cause is None, report.summary

@@ -34,7 +34,9 @@ def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
     if not _is_identity(table, key):
         twins = _surge_of_twins(table, stat)
         # Rows also become alike by losing what told them apart.
-        is_blanked = twins and any(surges(table, f"nulls:{column}") for column in key)
+        is_blanked = twins and any(
+            blanks.excess >= twins.excess / 2 for column in key for blanks in surges(table, f"nulls:{column}")
+        )
         return None if is_blanked or (twins and any(_have_children(table, twins).values())) else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):

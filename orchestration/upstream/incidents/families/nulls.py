@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from upstream.incidents.cube import WHOLE
+from upstream.incidents.cube import WHOLE, Scope
 from upstream.incidents.forensics import literal, quoted, table_name
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, replacing, replaying
 from upstream.incidents.layout import Link, type_family
@@ -13,6 +13,7 @@ from upstream.incidents.table import Span, Table
 from upstream.text import percent
 
 NEVER = 0.005
+OFTEN = 0.2
 CLEAR_RISE = 0.25
 
 
@@ -104,7 +105,31 @@ def _blanked(table: Table, column: str, surge: Surge, invariant: bool) -> Hypoth
     )
     details = {"rows": round(surge.excess), "usual_null_share": surge.usual}
     fault = fault_in(table, "null_surge", column, signature, surge.span, surge.scope, **details)
-    return Hypothesis(fault, _remedy(table, column, surge), invariant, [table.evidence])
+    doubt = _doubt(table, column, surge, invariant)
+    return Hypothesis(fault, _remedy(table, column, surge), invariant, [table.evidence], doubt)
+
+
+def _doubt(table: Table, column: str, surge: Surge, invariant: bool) -> str | None:
+    """A column that is often null records an outcome, such as a visit's order. Its share moves with business."""
+    if surge.rewritten or surge.usual < OFTEN:
+        return None
+    if label := _label_that_accounts_for(table, column, surge):
+        return f"it is null for the same values of {label} as ever, and those became more common"
+    return None if invariant else "it is often null, and its share may move with business"
+
+
+def _label_that_accounts_for(table: Table, column: str, surge: Surge) -> str | None:
+    past, when = table.before(surge.span)
+
+    def usual(scope: Scope) -> float:
+        return when.sum(past.get(f"nulls:{column}", scope)) / max(when.sum(past.get("rows", scope)), 1)
+
+    def expected(scopes: list[Scope]) -> float:
+        return sum(usual(scope) * surge.span.sum(table.now.get("rows", scope)) for scope in scopes)
+
+    labels = (label for label in table.layout.cohorts if label != column)
+    enough = expected([WHOLE]) + 0.8 * surge.excess
+    return next((label for label in labels if expected(table.now.cohorts(label)) >= enough), None)
 
 
 def _remedy(table: Table, column: str, surge: Surge) -> Remedy | None:

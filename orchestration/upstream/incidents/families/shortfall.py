@@ -9,7 +9,7 @@ from upstream.incidents.forensics import table_name
 from upstream.incidents.hypothesis import Hypothesis, Remedy, Scene, fault_in, join_of, replaying
 from upstream.incidents.layout import Link
 from upstream.incidents.measuring import is_unmatched
-from upstream.incidents.relationships import RARELY
+from upstream.incidents.relationships import RARELY, Relationship
 from upstream.incidents.surges import surges
 from upstream.incidents.table import Span, Table
 from upstream.ports.warehouse import QueryFailed
@@ -35,7 +35,10 @@ def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterato
         stat = f"unmatched:{other.link_back(table, link).name}"
         orphans = _new_orphans(other, stat, link) or _orphans_of_deleted(table, other, stat, link)
         rows_each = other.now.total("rows") / (table.now.total("rows") + short)
-        if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
+        is_enough = orphans >= 0.2 * short * min(rows_each, 1)
+        if orphans and (
+            not link.to_parent or (is_enough and _were_due(scene, Relationship(other, table, link)))
+        ):
             signature = _signature(short, orphans, other.node.name)
             fault = fault_in(
                 table, scene.kind_of_loss(table), None, signature, span, rows=round(short), join=join_of(link)
@@ -47,6 +50,13 @@ def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterato
                     {table.node.unique_id: table.select(ending="WHERE FALSE")}, True, orphans / matched
                 )
             yield Hypothesis(fault, remedy, table.then is not None, [table.evidence, other.evidence])
+
+
+def _were_due(scene: Scene, pair: Relationship) -> bool:
+    """Whether childless parents should have had children. A new customer or shop need not, but an order must."""
+    stat = f"unmatched:{pair.back.name}"
+    had_some = any(surge.rewritten for surge in surges(pair.parent, stat, any_is_many=True))
+    return had_some or pair.child.gained("rows") < 0 or pair.is_one_event(scene.forensics)
 
 
 def _elsewhere(scene: Scene, table: Table, span: Span, short: float) -> Hypothesis | None:
@@ -83,9 +93,8 @@ def _elsewhere(scene: Scene, table: Table, span: Span, short: float) -> Hypothes
 
 
 def _signature(short: float, orphans: float, other: str) -> str:
-    return (
-        f"is short of about {short:,.0f} rows, and {orphans:,.0f} rows of {other} have lost their match in it"
-    )
+    lost = "has lost its" if round(orphans) == 1 else "have lost their"
+    return f"is short of about {short:,.0f} rows, and {count(round(orphans), 'row')} of {other} {lost} match in it"
 
 
 def _new_orphans(other: Table, stat: str, link: Link) -> float:
