@@ -190,3 +190,10 @@ def test_a_past_that_late_rows_restate_hides_no_fault_in_the_newest(clinic, fee,
     report = clinic.ask()
     assert (report.cause and report.cause.kind) == kind, report.summary
     assert ("stored profile" in report.symptom.summary) == (kind is None)
+
+
+@pytest.mark.parametrize("names", [("done-01", "no_show-01"), ("closed", "absent")])
+def test_labels_that_are_renamed_together_each_go_back_to_their_own(clinic, names):
+    clinic.sync_before_the_onset()
+    clinic.run(f"update visits set status = if(status = 'done', '{names[0]}', '{names[1]}') where {LATE}")
+    assert clinic.ask().cause.details.mapping == dict(zip(names, ("done", "no_show"), strict=True))

@@ -54,7 +54,7 @@ def _for_column(scene: Scene, table: Table, column: str) -> Hypothesis | None:
         return None
     gained = sum(table.now.total("rows", scope) for scope in new)
     span = Span.around(np.sum([table.now.get("rows", scope) for scope in new], axis=0) > 0)
-    donors = {scope: _donor(table, scope, old, span) for scope in new}
+    donors = _donors(table, new, old, span)
     mapping = {scope: donor.scope for scope, donor in donors.items()}
     rewritten = bool(table.changed(column).any())
     replaced, fed_by_the_old = _losses(table, old, set(mapping.values()), span, gained, rewritten)
@@ -149,14 +149,23 @@ def _lost(table: Table, scope: Scope, span: Span) -> float:
     return span.sum(usual - rows)
 
 
-def _donor(table: Table, new: Scope, old: list[Scope], span: Span) -> Donor:
+def _donors(table: Table, new: list[Scope], old: list[Scope], span: Span) -> dict[Scope, Donor]:
+    """The largest chooses first, and the rows that it takes cannot have gone to another too."""
+    donors, taken = {}, dict.fromkeys(old, 0.0)
+    for scope in sorted(new, key=lambda scope: -table.now.total("rows", scope)):
+        donors[scope] = _donor(table, scope, taken, span)
+        taken[donors[scope].scope] += table.now.total("rows", scope)
+    return donors
+
+
+def _donor(table: Table, new: Scope, taken: dict[Scope, float], span: Span) -> Donor:
     """Shares are compared, since a busy day would hide a large category's loss."""
     past, when = table.before(span)
     rows, gained = span.sum(table.now.get("rows")), table.now.total("rows", new)
     found = []
-    for scope in old:
+    for scope, spoken_for in taken.items():
         due = rows * when.sum(past.get("rows", scope)) / max(when.sum(past.get("rows")), 1)
-        lost = due - span.sum(table.now.get("rows", scope))
+        lost = due - span.sum(table.now.get("rows", scope)) - spoken_for
         odds = (lost**2 - (lost - gained) ** 2) / (2 * (due + 1))
         by_name = math.inf if _plain(scope) == _plain(new) else NAME_ODDS * _extends(new, scope)
         found.append((odds + by_name, scope, 0.85 * gained - lost <= 3 * math.sqrt(due + 1)))
