@@ -197,3 +197,24 @@ def test_labels_that_are_renamed_together_each_go_back_to_their_own(clinic, name
     clinic.sync_before_the_onset()
     clinic.run(f"update visits set status = if(status = 'done', '{names[0]}', '{names[1]}') where {LATE}")
     assert clinic.ask().cause.details.mapping == dict(zip(names, ("done", "no_show"), strict=True))
+
+
+def test_a_fault_beside_a_larger_real_change_is_no_all_clear(clinic):
+    clinic.sync_before_the_onset()
+    clinic.run(f"""update charges set fee = round(fee * 3.7, 2) where {LATE_VISIT};
+        update charges set fee = -fee where charge_id % 9 = 0 and {LATE_VISIT}""")
+    report = clinic.ask()
+    [flip] = [finding for finding in report.hypotheses if finding.kind == "sign_flip"]
+    assert (report.verdict, flip.status) == ("abstained", "unproven")
+
+
+def test_tables_that_seldom_gain_a_row_make_no_busy_feed_look_late(clinic):
+    opened = "select 'R-' || n as room_code, date '2021-01-01' + 20 * n::int as opened_on from range(30) t(n)"
+    clinic.db.execute(f"create table leases as {opened}; create table permits as {opened}")
+    joins = "join {leases} using (room_code) join {permits} using (room_code) group"
+    clinic.sources, clinic.models = ["leases", "permits", "visits"], {}
+    clinic.watch(FOOTFALL.replace("group", joins))
+    clinic.sync_before_the_onset(
+        "; ".join(f"delete from {t} where room_code = 'R-29'" for t in clinic.sources)
+    )
+    assert clinic.ask().verdict == "no_incident"

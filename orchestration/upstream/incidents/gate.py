@@ -132,6 +132,8 @@ def _status(
         return "proven", f"breaks a rule that always held, and {moves}"
     if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
         return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
+    if trial.hypothesis.invariant and _is_exact(trial) and trial.effect >= 3 * CLEAR_EFFECT:
+        return "unproven", f"breaks a rule that always held and {moves}, but {explains}"
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 

@@ -27,6 +27,8 @@ class Advance(NamedTuple):
     """A feed's last day in the profile."""
     last: int
     """Its last day now."""
+    pause: int = 0
+    """The days with no row that followed `end`. They may have passed before the profile was taken."""
 
 
 class Lateness(NamedTuple):
@@ -52,7 +54,7 @@ def overdue(
         stored = profile and profiles.table(profile, key)
         if stored and same_clock(stored.layout, table.layout):
             ends[key] = stored.cube.last_day
-    advances = [Advance(end, last) for key, end in ends.items() if (last := timed[key].now.last_day) > end]
+    advances = [_advance(timed[key].now, end) for key, end in ends.items() if timed[key].now.last_day > end]
     if profile and ends and not advances:
         advances = _advances_elsewhere(forensics, graph, tables, profiles, profile)
     found, usual_end = {}, median_low({*ends.values(), *(each.end for each in advances)} or [0])
@@ -72,9 +74,14 @@ def overdue(
     return found
 
 
+def _advance(cube: Cube, end: int) -> Advance:
+    return Advance(end, cube.last_day, int(cube.real_days[cube.real_days > end][0]) - end - 1)
+
+
 def _due_by_advances(end: int, advances: Sequence[Advance]) -> int:
     """As many days on as the other feeds. One that was loaded ahead is not late until they overtake it."""
-    return median_low([min(end + each.last - each.end, each.last) for each in advances] or [end])
+    dues = (each.last - (each.end - end + each.pause if each.end > end else 0) for each in advances)
+    return median_low([*dues] or [end])
 
 
 def _lost_dates(table: Table) -> bool:
