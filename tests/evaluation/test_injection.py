@@ -15,7 +15,7 @@ from upstream.evaluation.mutations.business import NewMarket, Peak, Slump, Untou
 from upstream.evaluation.mutations.code import SqlChange
 from upstream.evaluation.mutations.columns import NullSurge, Scale
 from upstream.evaluation.mutations.rows import FanOut
-from upstream.evaluation.subject import connect
+from upstream.evaluation.subject import Subject, connect
 
 pytestmark = pytest.mark.slow
 
@@ -118,3 +118,13 @@ def test_no_fault_beside_a_control_moves_its_figure_between_cohorts(
     ledger = subject.node("shipment_ledger")
     case = Case(Untouched(table="depots"), Symptom(ledger.unique_id, ledger.name, "billed", 0), subject)
     assert (add_distractor(case, Random(1), subject.db, Twin(subject), stage) is not None) == is_added
+
+
+def test_a_slump_takes_rows_that_hold_another_id_of_its_events(subject):
+    subject.db.execute("""alter table landing.shipments add column tracking_no text;
+        update landing.shipments set tracking_no = 'T' || shipment_id;
+        alter table landing.partner_loads add column tracking_no text;
+        update landing.partner_loads set tracking_no = (select max(tracking_no) from landing.shipments)""")
+    surveyed = Subject.of(subject.db, subject.nodes)
+    Slump(table="shipments", days=45, share=1).apply(surveyed)
+    assert one(subject, "select count(*) from landing.partner_loads") == 0

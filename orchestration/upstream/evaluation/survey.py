@@ -20,7 +20,7 @@ MOST_LINES = 50
 """A row that more than this many refer to is a shop or a loader's batch, and no event."""
 
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL\([\d, ]+\)$")
-_IDENTIFIER = re.compile(
+IDENTIFIER = re.compile(
     r"(^|_)(id|key|sk|pk|uuid|ref|code|sku|number|no)$|(?-i:(?<=[a-z])(ID|Id|Key|Code|No))$"
     r"|(?<=[a-z]{3})(?<!pa)(?<!val)(id|key|code|number)$",
     re.IGNORECASE,
@@ -103,7 +103,7 @@ def survey(db: DuckDBPyConnection, node: Node) -> Table:
         is_number = _NUMBER.match(native) or (numbers_in_text == filled and distinct > MOST_CATEGORIES)
         if native.startswith(("DATE", "TIMESTAMP")) or times_in_text > filled / 2:
             table.times.append(column)
-        elif is_number and not _IDENTIFIER.search(column):
+        elif is_number and not IDENTIFIER.search(column):
             if filled and not _ORDINAL.search(column):
                 table.measures.append(column)
         elif distinct == table.rows:
@@ -132,7 +132,7 @@ def _find_time(db: DuckDBPyConnection, table: Table) -> None:
 def _references(db: DuckDBPyConnection, table: Table, tables: dict[str, Table]) -> Iterable[Reference]:
     for column, native in table.types.items():
         is_own_key = table.unique[:1] == [column]
-        if is_own_key or not (_IDENTIFIER.search(column) or column in table.categories):
+        if is_own_key or not (IDENTIFIER.search(column) or column in table.categories):
             continue
         holders = [
             other
@@ -143,7 +143,7 @@ def _references(db: DuckDBPyConnection, table: Table, tables: dict[str, Table]) 
             and _holds(db, other, table, column)
         ]
         # Small integers fit in many keys: go by name first, and then by the tightest fit.
-        stem = _IDENTIFIER.sub("", column).lower()
+        stem = IDENTIFIER.sub("", column).lower()
         holders.sort(key=lambda t: (t.unique[0] != column, stem not in t.node.name.lower(), t.rows))
         if holders:
             yield Reference(column, holders[0].id)

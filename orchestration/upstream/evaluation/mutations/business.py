@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from random import Random
 from typing import Literal, Self
 
@@ -19,7 +20,7 @@ from upstream.evaluation.mutations.base import (
 )
 from upstream.evaluation.mutations.cloning import clone
 from upstream.evaluation.subject import Subject
-from upstream.evaluation.survey import MOST_LINES, Table
+from upstream.evaluation.survey import IDENTIFIER, MOST_LINES, Table
 from upstream.spec.section import Name, Share
 
 _MONEY = re.compile("amount|price|fee|cost|charge|total|revenue", re.IGNORECASE)
@@ -169,10 +170,14 @@ def _events(subject: Subject) -> list[Table]:
 
 def _is_one_each(subject: Subject, table: Table, column: str) -> bool:
     """As a rental has one payment. More of these alone would be a second payment, and no real peak."""
+    return _distinct_share(subject, table, column) >= 0.99
+
+
+def _distinct_share(subject: Subject, table: Table, column: str) -> float:
     [(kinds,)] = subject.db.execute(
         f"select count(distinct {quoting.name(column)}) from {table.sql}"
     ).fetchall()
-    return bool(kinds >= 0.99 * table.rows)
+    return float(kinds / table.rows)
 
 
 def _whole_weeks(days: int) -> int:
@@ -187,9 +192,24 @@ def _takes_labels(subject: Subject, table: Table, column: str) -> bool:
     return not in_feed and not any(subject.mentions(table, quoting.text(label)) for label in labels)
 
 
-def _erase(subject: Subject, table: Table, rows: str) -> None:
-    for child, column in subject.referrers(table):
-        keys = f"select {quoting.name(table.unique[0])} from {table.sql} where {rows}"
-        if child.id not in {reference.table for reference in table.references}:
-            _erase(subject, child, f"{quoting.name(column)} in ({keys})")
+def _erase(subject: Subject, table: Table, rows: str, above: Collection[str] = ()) -> None:
+    parents, above = {reference.table for reference in table.references}, {table.id, *above}
+    children = [(t, column, table.unique[0]) for t, column in subject.referrers(table) if t.id not in parents]
+    for other, column, key in children + _sharing_an_id(subject, table):
+        keys = f"select {quoting.name(key)} from {table.sql} where {rows}"
+        if other.id not in above:
+            _erase(subject, other, f"{quoting.name(column)} in ({keys})", above)
     subject.delete(table, rows)
+
+
+def _sharing_an_id(subject: Subject, table: Table) -> list[tuple[Table, str, str]]:
+    """Tables that hold a second id of this one, or one that a few of its rows repeat, are of the same event."""
+    first, referring = next(iter(table.types)), {reference.column for reference in table.references}
+    ids = [
+        column
+        for column in table.types
+        if IDENTIFIER.search(column)
+        and column not in {*table.unique[:1], *referring - {first}}
+        and _distinct_share(subject, table, column) >= 0.9
+    ]
+    return [(t, c, c) for c in ids for t in subject.tables.values() if t.types.get(c) == table.types[c]]
