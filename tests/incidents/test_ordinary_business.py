@@ -157,3 +157,16 @@ def test_new_customers_who_have_yet_to_order_prove_no_loss_in_a_slump(clinic):
         insert into customers select 5000 + n, date '2021-04-06' + n::int % 10 from range(100) t(n)""")
     report = clinic.ask()
     assert report.cause is None, report.summary
+
+
+@pytest.mark.parametrize(("starts", "kind"), [("2021-04-06", None), ("2021-01-01", "duplicate_load")])
+def test_the_first_new_versions_in_a_table_that_no_join_reads_are_no_copies(clinic, starts, kind):
+    clinic.sources = ["products"]
+    clinic.models = {"shelf": ("table", "select product_id, price from {products}")}
+    clinic.run("""create table products as select 'P-' || n as product_id, round(luck(n, 'p') * 50, 2) as price,
+        date '2021-01-01' as valid_from, null::date as valid_to from range(400) t(n)""")
+    clinic.sync()
+    clinic.run(f"""update products set valid_to = '2021-04-06' where price > 40;
+        insert into products select product_id, price + 1, '{starts}', null from products where price > 40""")
+    report = clinic.ask("shelf", "price")
+    assert (report.cause and report.cause.kind) == kind, report.summary

@@ -122,7 +122,8 @@ def _due_by_orphans(forensics: Forensics, parent: Table, tables: Mapping[str, Ta
         link = child.layout.clock and child.layout.clock.via
         if not link or link.other != parent.node.unique_id:
             continue
-        stat, daily = f"unmatched:{link.name}", child.now.get("rows")[1:-1][-28:].mean()
+        stat, lately = f"unmatched:{link.name}", child.now.get("rows")[1:-1][-28:]
+        daily = lately.mean() if len(lately) else 0
         orphans = child.gained(stat)
         if daily and orphans >= daily / 2 and (newer := _newer_than_every_parent(forensics, child, link)):
             return parent.now.last_day + round(min(newer, orphans) / float(daily))

@@ -29,6 +29,7 @@ _IDENTIFIER = re.compile(
 )
 _CODED = re.compile(r"(^|(?<!_in)(?<!_per)(?<!_this)(?<!_last)_)(status|type|kind|category|tier|year|month)$")
 """A code, though it is a number. `orders_per_month` is none."""
+_VALIDITY = re.compile(r"(^|_)(valid|effective)_?(from|start|to|until|end)($|_)")
 
 
 def is_source(lineage: Lineage, unique_id: str) -> bool:
@@ -206,6 +207,7 @@ class Planner:
         likely = {"id", *([first] if is_id else [])} - referring
         likely |= {link.column for link in links if not link.to_parent} - referring
         repeating = {link.column for link in links} if self._validity(unique_id) else set()
+        repeating |= {column for column in self._versioned_id(unique_id) if found.uniqueness(column) < 1}
         return tuple(
             column
             for column in found.types
@@ -229,7 +231,13 @@ class Planner:
         """The start and end of a table that keeps versions. Its key then stands once for each version."""
         times = self._own_layouts[unique_id].having("time")
         bounds = tuple(column for column in times if Column(unique_id, column) in self._compared)
+        bounds = bounds if len(bounds) == 2 else tuple(filter(_VALIDITY.search, times))
         return bounds if len(bounds) == 2 else ()
+
+    def _versioned_id(self, unique_id: str) -> tuple[str, ...]:
+        """The first column of a table that keeps versions, which may name the thing and not the version."""
+        first = next(iter(self.surveys[unique_id].types))
+        return (first,) if _IDENTIFIER.search(first) and self._validity(unique_id) else ()
 
     @cached_property
     def tested_unique(self) -> set[Column]:
@@ -258,6 +266,8 @@ class Planner:
         for own, other in self._partners[unique_id]:
             if self.surveys[other.node].rows > self.surveys[unique_id].rows:
                 joined_on[other.node].add(own.name)
+        if versioned := self._versioned_id(unique_id):
+            joined_on[unique_id].update(versioned)
         earlier, validity = self.earlier.get(unique_id), self._validity(unique_id)
         repeating = {tuple(sorted(columns)) for columns in joined_on.values()} if validity else set()
         # Two versions with the same start or the same end overlap.
