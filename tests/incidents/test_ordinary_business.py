@@ -170,3 +170,25 @@ def test_the_first_new_versions_in_a_table_that_no_join_reads_are_no_copies(clin
         insert into products select product_id, price + 1, '{starts}', null from products where price > 40""")
     report = clinic.ask("shelf", "price")
     assert (report.cause and report.cause.kind) == kind, report.summary
+
+
+def test_a_join_by_key_alone_fans_out_over_new_versions(clinic):
+    clinic.run("""alter table rooms add valid_from date; alter table rooms add valid_to date;
+        update rooms set valid_from = date '2020-01-01' + 9 * room_code[3]::int""")
+    clinic.sync()
+    clinic.run("""update rooms set valid_to = '2021-04-06' where wing = 'east';
+        insert into rooms select room_code, wing, surcharge, valid_to, null from rooms where wing = 'east'""")
+    report = clinic.ask()
+    assert (report.cause and report.cause.kind) == "join_fan_out", report.summary
+
+
+@pytest.mark.parametrize(("rate", "label"), [(0.2, "true"), (0.4, "if(converted, 'cart', null)")])
+def test_an_outcome_that_is_never_recorded_any_more_is_a_null_surge(clinic, rate, label):
+    clinic.sources = ["sessions"]
+    clinic.models = {
+        "sales": ("table", "select started_on, count(order_ref) as n from {sessions} group by 1")
+    }
+    sessions = SESSIONS.replace("0.4", str(rate)).format(rate=0)
+    clinic.run(f"{sessions}; alter table sessions alter converted type text using {label}")
+    clinic.sync_before_the_onset(f"delete from sessions where {LATE_SESSION}")
+    assert clinic.ask("sales", "n").cause.kind == "null_surge"

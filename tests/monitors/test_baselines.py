@@ -124,7 +124,9 @@ def test_one_ordinary_sale_after_months_of_few_is_no_odd_sum(shop):
     assert ("listed", "distribution") not in shop.failures(TUESDAY)
 
 
-@pytest.mark.parametrize(("factors", "fails"), [((1.01, 1.1), False), ((1, 1.1), True), ((1.01, 0.9), True)])
+@pytest.mark.parametrize(
+    ("factors", "fails"), [((1.01, 1.01, 1.1), False), ((1.02, 1.1), True), ((1.01, 1.01, 0.9), True)]
+)
 def test_past_periods_that_grow_as_a_habit_may_go_on_growing(shop, factors, fails):
     shop.sales(TUESDAY, days=40)
     shop.monitor(TUESDAY)
@@ -176,3 +178,23 @@ def test_what_the_newest_rows_lacked_last_time_may_fall_on_any_cohort(shop, blan
     shop.monitor(TUESDAY - DAY, accept=True)
     load(TUESDAY, "phone", blank)
     assert (("sales", "null_rate") in shop.failures(TUESDAY)) == fails
+
+
+def test_one_columns_habit_of_growing_excuses_no_other(shop):
+    shop.sales(TUESDAY, days=40)
+    shop.sql("alter table sales add column refund double default 1")
+    for _ in range(3):
+        shop.sql("update sales set refund = refund * 1.02")
+        assert not shop.failures(TUESDAY)
+    shop.sql("update sales set amount = amount * 1.1")
+    assert shop.failures(TUESDAY) == {("sales", "distribution")}
+
+
+def test_an_outage_excuses_no_second_one(shop):
+    def rows(day):
+        return 20 if (TUESDAY - day).days in (0, 3, 4, 5) else 200
+
+    shop.sales(TUESDAY - DAY, rows)
+    shop.monitor(TUESDAY - DAY, accept=True)
+    shop.sales(TUESDAY, rows, days=101)
+    assert ("sales", "volume") in shop.failures(TUESDAY)

@@ -3,10 +3,11 @@
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -21,6 +22,7 @@ from upstream.evaluation.repairs import differing, try_repair
 from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
+from upstream.incidents.monitors.checks import Check
 from upstream.ports.catalog import Catalog
 from upstream.ports.warehouse import Rows, Warehouse
 from upstream.progress import Progress
@@ -123,8 +125,7 @@ class Bench:
 
     def false_alarms(self, progress: Progress) -> FalseAlarms:
         """Replays the unbroken project's last days, with a monitor run after each."""
-        home, alarms, table_days = self._sandbox.root.with_name("healthy-state"), [], 0
-        stopped: set[tuple[str, date | None]] = set()
+        home, runs = self._sandbox.root.with_name("healthy-state"), {}
         for done, age in enumerate(range(HEALTHY_DAYS, -1, -1)):
             progress("Healthy days", done, HEALTHY_DAYS + 1)
             day = self.unbroken.last_day - timedelta(age)
@@ -132,16 +133,8 @@ class Bench:
             self._stage_until(self._stage, dict.fromkeys(self.unbroken.tables, day + timedelta(1)))
             with self._sandbox.workspace(self._stage, self._sandbox.graph.nodes, home) as workspace:
                 # Accepting each day keeps one alarm from being counted again on the next.
-                checks = monitor(workspace, as_of=_morning_after(day), accept=True).checks
-            # A feed that really stops in the data is one alarm. Its later days are not healthy ones.
-            silent = {(c.node, c.since) for c in checks if (c.monitor, c.status) == ("freshness", "failed")}
-            still_silent = {node for node, _ in silent & stopped}
-            checks, stopped = [check for check in checks if check.node not in still_silent], silent
-            if done:
-                failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
-                alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]
-                table_days += len({check.node for check in checks if check.status != "unknown"})
-        return FalseAlarms(table_days, alarms)
+                runs[day] = monitor(workspace, as_of=_morning_after(day), accept=True).checks
+        return _count_alarms(runs)
 
     def _alarm(self, case: Case, days: int) -> bool:
         """Whether the change sets off a monitor that last ran the night before it, and would not have anyway."""
@@ -205,6 +198,22 @@ class Bench:
             subject.rebuild()
             subject.save(folder)
         return warehouse
+
+
+def _count_alarms(runs: Mapping[date, Sequence[Check]]) -> FalseAlarms:
+    """The first run only sets the readings. A feed that stops for good is one alarm, and has no healthy days after."""
+    silent = {
+        day: {(c.node, c.since) for c in checks if (c.monitor, c.status) == ("freshness", "failed")}
+        for day, checks in runs.items()
+    }
+    alarms, table_days = list[str](), 0
+    for before, day in pairwise(runs):
+        stopped = {node for node, _ in silent[before] & silent[day] & silent[max(runs)]}
+        checks = [check for check in runs[day] if check.node not in stopped]
+        failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
+        alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]
+        table_days += len({check.node for check in checks if check.status != "unknown"})
+    return FalseAlarms(table_days, alarms)
 
 
 def _without_monitors_on(names: Collection[str], spec: Spec) -> Spec:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -96,8 +97,12 @@ def _could_be_masked(distractor: Mutation, case: Case) -> bool:
 
 def _figure(case: Case, subject: Subject, twin: Twin) -> Parts:
     """A control is not healthy if a fault moves its figure from one cohort to another."""
-    cohorts = {} if case.mutation.is_fault else twin.by_cohort(subject, case.symptom)
-    return twin.daily(subject, case.symptom) | cohorts
+    parts = twin.daily(subject, case.symptom)
+    if not case.mutation.is_fault:
+        # A cohort whose column is gone has lost its total, and so differs.
+        with suppress(duckdb.BinderException):
+            parts |= twin.by_cohort(subject, case.symptom)
+    return parts
 
 
 def _alike(before: Parts, after: Parts) -> bool:

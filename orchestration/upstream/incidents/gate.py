@@ -62,10 +62,21 @@ def rule(trials: Sequence[Trial], symptom: Series | None, scene: Scene) -> Rulin
             leader = rivals[0] if trial is proven[0] else proven[0]
             how = "as well" if trial is proven[0] or trial in rivals else "at least as well, and comes first"
             status, reason = "unproven", f"{reason}, but {leader.hypothesis.fault.label} explains it {how}"
+        elif status == "eliminated" and not proven and _forbids_an_all_clear(trial):
+            status, reason = (
+                "unproven",
+                f"{reason}, but breaks a rule and moves the figure by {percent(trial.effect)}",
+            )
         findings.append(_finding(trial, status, reason))
     if not proven or rivals:
         return Ruling(findings, None, [])
     return Ruling(findings, proven[0], _signals(proven[0], findings[1:], scene))
+
+
+def _forbids_an_all_clear(trial: Trial) -> bool:
+    """A real peak may dwarf a fault that is there all the same."""
+    is_sure = trial.hypothesis.invariant and _is_exact(trial) and not trial.contradicted
+    return is_sure and trial.share is not None and trial.effect >= 3 * CLEAR_EFFECT
 
 
 def _only_change(trials: Sequence[Trial], scene: Scene) -> str | None:
@@ -132,8 +143,6 @@ def _status(
         return "proven", f"breaks a rule that always held, and {moves}"
     if trial.share is None and trial.effect >= 3 * CLEAR_EFFECT:
         return "unproven", f"{moves}, but its signature is statistical and the figure is within its noise"
-    if trial.hypothesis.invariant and _is_exact(trial) and trial.effect >= 3 * CLEAR_EFFECT:
-        return "unproven", f"breaks a rule that always held and {moves}, but {explains}"
     return "eliminated", f"{moves}, which is within its noise" if trial.share is None else explains
 
 
@@ -150,7 +159,7 @@ def _could_be_its_nature(fault: Fault, table: Table) -> str | None:
         return None
     if table.now.last_day - fault.since.toordinal() > LONG_STANDING_DAYS + grain(table.now.real_days):
         return "it has been so for over a month"
-    has_ended = fault.kind == "missing_rows" and fault.cohort and fault.until is None
+    has_ended = fault.kind == "missing_rows" and fault.cohort and not (fault.until or fault.details.join)
     return "the cohort may have ended, and the figure does not lack it" if has_ended else None
 
 

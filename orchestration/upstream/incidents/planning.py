@@ -138,12 +138,13 @@ class Planner:
         return is_name or self.privacy.covers(Column(unique_id, column))
 
     @cached_property
+    def _joins(self) -> set[tuple[Column, Column]]:
+        return {(join.left, join.right) for model in self.models for join in self.lineage.source_joins(model)}
+
+    @cached_property
     def _pairs(self) -> set[tuple[Column, Column]]:
         """The source columns that are joined, each pair both ways round."""
-        pairs = {
-            (join.left, join.right) for model in self.models for join in self.lineage.source_joins(model)
-        }
-        pairs |= {
+        pairs = self._joins | {
             (Column(unique_id, link.column), Column(link.other, link.other_column))
             for unique_id, layout in self.earlier.items()
             for link in layout.links
@@ -231,7 +232,10 @@ class Planner:
         """The start and end of a table that keeps versions. Its key then stands once for each version."""
         times = self._own_layouts[unique_id].having("time")
         bounds = tuple(column for column in times if Column(unique_id, column) in self._compared)
-        bounds = bounds if len(bounds) == 2 else tuple(filter(_VALIDITY.search, times))
+        named = tuple(filter(_VALIDITY.search, times))
+        # A join by key alone takes the key to be unique, whatever the columns are called.
+        if len(named) == 2 and not any(side.node == unique_id for join in self._joins for side in join):
+            return named
         return bounds if len(bounds) == 2 else ()
 
     def _versioned_id(self, unique_id: str) -> tuple[str, ...]:

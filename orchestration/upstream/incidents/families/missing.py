@@ -11,8 +11,8 @@ import numpy as np
 from upstream.clock import now
 from upstream.incidents.baseline import Values, expect
 from upstream.incidents.cube import WHOLE, Scope
-from upstream.incidents.families.shortfall import still_referred_to
-from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replaying
+from upstream.incidents.families.shortfall import left_behind, still_referred_to
+from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, join_of, replaying
 from upstream.incidents.table import Span, Table
 
 MIN_SURPRISE = 10.0
@@ -40,7 +40,7 @@ def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
         if unique_id in scene.overdue:
             gaps = [gap for gap in gaps if table.until(gap.span) or gap.scope != WHOLE]
         if gaps:
-            yield _emptied(table, max(gaps, key=lambda gap: round(gap.rows)))
+            yield _emptied(scene, table, max(gaps, key=lambda gap: round(gap.rows)))
         else:
             is_only_late = unique_id in scene.overdue and table.gained("rows") >= 0
             referred_to = [] if is_only_late else [*still_referred_to(scene, table)]
@@ -168,10 +168,12 @@ def _went_elsewhere(table: Table, gap: Gap) -> bool:
     )
 
 
-def _emptied(table: Table, gap: Gap) -> Hypothesis:
+def _emptied(scene: Scene, table: Table, gap: Gap) -> Hypothesis:
     known = "the stored profile has" if gap.surprise == math.inf else "its history predicts about"
     what = "has no rows" if gap.scope == WHOLE else "has no rows of this cohort"
     signature = f"{what} where {known} {gap.rows:,.0f}"
     fault = fault_in(table, "missing_rows", None, signature, gap.span, gap.scope, rows=round(gap.rows))
     remedy = replaying(table, gap.span, gap.scope, gap.rows)
+    if table.then is None and (witness := left_behind(scene, table, gap.rows)):
+        fault.details.join = join_of(witness)
     return Hypothesis(fault, remedy, gap.surprise >= BEYOND_DOUBT, [table.evidence])

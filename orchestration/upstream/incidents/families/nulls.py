@@ -115,7 +115,11 @@ def _doubt(table: Table, column: str, surge: Surge, invariant: bool) -> str | No
         return None
     if label := _label_that_accounts_for(table, column, surge):
         return f"it is null for the same values of {label} as ever, and those became more common"
-    return None if invariant else "it is often null, and its share may move with business"
+    return (
+        None
+        if invariant or surge.share > 1 - NEVER
+        else "it is often null, and its share may move with business"
+    )
 
 
 def _label_that_accounts_for(table: Table, column: str, surge: Surge) -> str | None:
@@ -127,7 +131,9 @@ def _label_that_accounts_for(table: Table, column: str, surge: Surge) -> str | N
     def expected(scopes: list[Scope]) -> float:
         return sum(usual(scope) * surge.span.sum(table.now.get("rows", scope)) for scope in scopes)
 
-    labels = (label for label in table.layout.cohorts if label != column)
+    labels = (
+        label for label in table.layout.cohorts if label != column and not surges(table, f"nulls:{label}")
+    )
     enough = expected([WHOLE]) + 0.8 * surge.excess
     return next((label for label in labels if expected(table.now.cohorts(label)) >= enough), None)
 

@@ -27,6 +27,16 @@ def still_referred_to(scene: Scene, table: Table) -> Iterator[Hypothesis]:
         yield found
 
 
+def left_behind(scene: Scene, table: Table, short: float) -> Link | None:
+    """A join whose other side has lost about as many matches as the table lacks rows."""
+    for link in table.layout.links:
+        if other := scene.tables.get(link.other):
+            orphans = _new_orphans(other, f"unmatched:{other.link_back(table, link).name}", link)
+            if orphans >= 0.5 * short * min(other.now.total("rows") / (table.now.total("rows") + short), 1):
+                return link
+    return None
+
+
 def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterator[Hypothesis]:
     for link in table.layout.links:
         other = scene.tables.get(link.other)
@@ -35,10 +45,7 @@ def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterato
         stat = f"unmatched:{other.link_back(table, link).name}"
         orphans = _new_orphans(other, stat, link) or _orphans_of_deleted(table, other, stat, link)
         rows_each = other.now.total("rows") / (table.now.total("rows") + short)
-        is_enough = orphans >= 0.2 * short * min(rows_each, 1)
-        if orphans and (
-            not link.to_parent or (is_enough and _were_due(scene, Relationship(other, table, link)))
-        ):
+        if orphans and (not link.to_parent or orphans >= 0.2 * short * min(rows_each, 1)):
             signature = _signature(short, orphans, other.node.name)
             fault = fault_in(
                 table, scene.kind_of_loss(table), None, signature, span, rows=round(short), join=join_of(link)
@@ -49,7 +56,9 @@ def _in_lineage(scene: Scene, table: Table, span: Span, short: float) -> Iterato
                 remedy = Remedy(
                     {table.node.unique_id: table.select(ending="WHERE FALSE")}, True, orphans / matched
                 )
-            yield Hypothesis(fault, remedy, table.then is not None, [table.evidence, other.evidence])
+            is_owed = not link.to_parent or _were_due(scene, Relationship(other, table, link))
+            doubt = None if is_owed else f"the new rows of {other.node.name} may have none yet"
+            yield Hypothesis(fault, remedy, table.then is not None, [table.evidence, other.evidence], doubt)
 
 
 def _were_due(scene: Scene, pair: Relationship) -> bool:

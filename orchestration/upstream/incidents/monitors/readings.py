@@ -1,6 +1,6 @@
 """What each table looked like when it last passed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from pydantic import TypeAdapter
@@ -14,6 +14,9 @@ FORMAT = 1
 _READINGS = "monitor_readings"
 _LAYOUT = TypeAdapter(Layout)
 
+Restated = dict[str, list[float]]
+"""For each total, the two largest shares by which past periods have lately grown from one reading to the next."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -23,8 +26,7 @@ class Reading:
     """When its layout was chosen."""
     judged: int | None
     """The last day that it was judged for, as an ordinal. None for a profile, which nothing has judged."""
-    restated: float = 0
-    """By what share its past periods have lately grown from one reading to the next."""
+    restated: Restated = field(default_factory=dict)
 
 
 class Readings:
@@ -38,7 +40,7 @@ class Readings:
         if stored and stored["format"] == FORMAT:
             table = Measured(_LAYOUT.validate_python(stored["layout"]), Cube.from_json(stored["cube"]))
             taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
-            return Reading(table, taken_on, planned_on, stored["judged"], stored.get("restated", 0))
+            return Reading(table, taken_on, planned_on, stored["judged"], stored.get("restated", {}))
         for profile in self._newest_profile:
             if profiled := self._profiles.table(profile, unique_id):
                 return Reading(profiled, profile.taken_at.date(), profile.taken_at.date(), None)

@@ -1,8 +1,9 @@
 """A table against its own earlier reading: its columns, and rows that should not have changed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from upstream.incidents.cube import UNDATED, WHOLE, Cube, dated
 from upstream.incidents.monitors.checks import Anomaly, among, figure
 from upstream.incidents.monitors.periods import finished_by
 from upstream.incidents.monitors.ratios import SMALLEST_FACTOR, divide, matrix, ratios
-from upstream.incidents.monitors.readings import Reading
+from upstream.incidents.monitors.readings import Reading, Restated
 from upstream.incidents.profiles import Measured
 from upstream.text import count
 
@@ -43,29 +44,36 @@ def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
         old, new = (_pooled(each.cube, np.ones(len(each.cube.days), bool)) for each in (before, now))
         yield from _shifted_ratios(now, old, new, "")
         yield from _lost_rows(old, new, "")
-        yield from _moved_sums(now, old, new, SMALLEST_FACTOR - 1, SMALLEST_FACTOR - 1, "")
+        yield from _moved_sums(now, old, new, lambda _: SMALLEST_FACTOR - 1, SMALLEST_FACTOR - 1, "")
         return
     (old, new), place = _past_periods(reading, now), " in past periods"
-    growth = min(SETTLED_TOLERANCE + RESTATING_ROOM * reading.restated, SMALLEST_FACTOR - 1)
+    growth = partial(_room_to_grow, reading)
     yield from _shifted_ratios(now, old, new, place)
     yield from _lost_rows(old, new, place)
-    if (rows := new.total("rows")) > (1 + growth) * (were := old.total("rows")) > 0:
+    if (rows := new.total("rows")) > (1 + growth("rows")) * (were := old.total("rows")) > 0:
         yield Anomaly("volume", f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}")
     yield from _moved_sums(now, old, new, growth, SETTLED_TOLERANCE, place)
     yield from _undated_rows(before, now)
 
 
-def restated(reading: Reading, now: Measured, today: date) -> float:
-    """By what share a table's past periods have lately grown between readings."""
+def restated(reading: Reading, now: Measured, today: date) -> Restated:
     age = max((today - reading.taken_on).days, 0)
-    faded = reading.restated * math.pow(0.5, age / RESTATING_HALF_LIFE_DAYS)
-    if now.layout.clock is None or reading.table.layout.clock != now.layout.clock:
-        return faded
-    old, new = _past_periods(reading, now)
-    stats = ["rows", *(f"sum:{column}" for column in now.layout.having("measure"))]
-    factors = [new.total(stat) / old.total(stat) for stat in stats if old.total(stat)]
-    # A larger step was a fault or its repair, and no habit.
-    return max([faded, *(factor - 1 for factor in factors if factor < SMALLEST_FACTOR)])
+    fading = math.pow(0.5, age / RESTATING_HALF_LIFE_DAYS)
+    steps = {stat: [share * fading for share in shares] for stat, shares in reading.restated.items()}
+    if now.layout.clock and reading.table.layout.clock == now.layout.clock:
+        old, new = _past_periods(reading, now)
+        for stat in ("rows", *(f"sum:{column}" for column in now.layout.having("measure"))):
+            # A larger step was a fault or its repair, and no habit.
+            if old.total(stat) and 1 + 1e-9 < (factor := new.total(stat) / old.total(stat)) < SMALLEST_FACTOR:
+                steps.setdefault(stat, []).append(factor - 1)
+    return {stat: sorted(shares)[-2:] for stat, shares in steps.items()}
+
+
+def _room_to_grow(reading: Reading, stat: str) -> float:
+    """It takes two steps to make a habit, and the smaller is its measure."""
+    steps = reading.restated.get(stat, [])
+    habit = min(steps) if len(steps) > 1 else 0
+    return min(SETTLED_TOLERANCE + RESTATING_ROOM * habit, SMALLEST_FACTOR - 1)
 
 
 def _past_periods(reading: Reading, now: Measured) -> tuple[Cube, Cube]:
@@ -116,12 +124,12 @@ def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
 
 
 def _moved_sums(
-    table: Measured, old: Cube, new: Cube, rise: float, fall: float, place: str
+    table: Measured, old: Cube, new: Cube, rise: Callable[[str], float], fall: float, place: str
 ) -> Iterator[Anomaly]:
     for column in table.layout.having("measure"):
         stat = f"sum:{column}"
         was, now = old.total(stat), new.total(stat)
-        tolerance = rise if abs(now) > abs(was) else fall
+        tolerance = rise(stat) if abs(now) > abs(was) else fall
         if was and abs(now - was) > tolerance * min(abs(was), abs(now)):
             reason = f"{column} adds up to {figure(now)}{place}, where it was {figure(was)}"
             yield Anomaly("distribution", reason, column)

@@ -14,6 +14,8 @@ from upstream.text import count
 SMALLEST_CHANGE = 0.15
 MONTH_EDGE_DAYS = 3
 RECENT_DAYS = 5
+RECENT_LEVELS = 0.75, 1.5
+"""Further from their baseline, the last days were an outage or a peak, and excuse no other."""
 SURELY_SOME_ROWS = 7
 """Where this many rows are due, none come by chance less than once in a thousand times."""
 
@@ -97,7 +99,8 @@ def _recent_level(periods: Periods, values: Values) -> float:
     expected = baseline.expect(days, values, days[-RECENT_DAYS:])
     if periods.step > 1 or expected is None or (due := expected.value != 0).sum() < 3:
         return 1.0
-    return float(np.median(values[-RECENT_DAYS:][due] / expected.value[due])) or 1.0
+    level = np.median(values[-RECENT_DAYS:][due] / expected.value[due])
+    return float(np.clip(level, *RECENT_LEVELS))
 
 
 def _is_steady(rows: Values) -> bool:

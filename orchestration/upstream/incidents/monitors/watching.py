@@ -72,7 +72,7 @@ class Watch:
         if passes or is_accepted or (before and today - before.taken_on > HOLD):
             planned_on = before.planned_on if before and not is_replanned else today
             judged = settled_day(node, self.settings, self.as_of)
-            habit = restated(before, now, today) if before else 0
+            habit = restated(before, now, today) if before else {}
             self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, habit))
         return checks
 
