@@ -172,9 +172,10 @@ def test_the_first_new_versions_in_a_table_that_no_join_reads_are_no_copies(clin
     assert (report.cause and report.cause.kind) == kind, report.summary
 
 
-def test_a_join_by_key_alone_fans_out_over_new_versions(clinic):
-    clinic.run("""alter table rooms add valid_from date; alter table rooms add valid_to date;
-        update rooms set valid_from = date '2020-01-01' + 9 * room_code[3]::int""")
+@pytest.mark.parametrize("days_apart", [9, 0])
+def test_a_join_by_key_alone_fans_out_over_new_versions(clinic, days_apart):
+    clinic.run(f"""alter table rooms add valid_from date; alter table rooms add valid_to date;
+        update rooms set valid_from = date '2020-01-01' + {days_apart} * room_code[3]::int""")
     clinic.sync()
     clinic.run("""update rooms set valid_to = '2021-04-06' where wing = 'east';
         insert into rooms select room_code, wing, surcharge, valid_to, null from rooms where wing = 'east'""")

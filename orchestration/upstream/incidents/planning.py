@@ -23,6 +23,7 @@ MAX_COHORT_VALUES = 60
 MAX_COHORTS = {"source": 160, "model": 50}
 """In all of a table's cohort columns together."""
 DAYS_KEPT_APART = {"source": 240, "model": 800}
+DAYS_OF_A_FEED = 5
 MOSTLY = 0.6
 _IDENTIFIER = re.compile(
     r"(^|_)(id|uuid|key|sk|pk|code|no|nr|number|ref|sku|zip)$|[a-z]{3}(?<!pa)(?<!val)id$"
@@ -118,6 +119,9 @@ class Planner:
         still_serves = settled in candidates or (roles.get(settled or "") == "time" and not candidates)
         if still_serves and not named_clock(self.lineage, unique_id):
             return settled
+        if earlier and not settled and not named_clock(self.lineage, unique_id):
+            # A lookup that is edited on a second day is no feed, and with a clock it would lose its profile.
+            candidates = {column: time for column, time in candidates.items() if time.days >= DAYS_OF_A_FEED}
         return choose_clock(self.lineage, unique_id, candidates, now().date())
 
     def _cohorts(self, unique_id: str, roles: dict[str, Role], room: int) -> tuple[str, ...]:
