@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.incidents.clinic import LATE_VISIT, ONSET
+from tests.incidents.clinic import LATE, LATE_VISIT, ONSET
 from upstream.incidents.edits import Revision
 
 BY_MONTH = "select date_trunc('month', day) as month, sum(billed) as takings from {billed} group by 1"
+FOOTFALL = "table", "select seen_at::date as day, count(*) as n from {visits} group by 1"
 THINNED = "delete from charges where visit_id % 23 > 0; delete from visits where visit_id % 23 > 0"
 COPIED_DAY = (
     "insert into visits select * replace (visit_id + 900000 as visit_id) "
@@ -38,14 +39,46 @@ def test_a_figure_with_few_periods_or_few_rows_is_judged_as_a_daily_one_is(clini
     assert blamed(report) == place, (report.summary, report.hypotheses)
 
 
-def test_a_day_again_under_new_ids_is_only_a_suspect_where_no_other_table_can_tell(clinic):
-    clinic.models["footfall"] = "table", "select seen_at::date as day, count(*) as n from {visits} group by 1"
+@pytest.mark.parametrize("days_earlier", [0, 14])
+def test_a_day_again_under_new_ids_is_only_a_suspect_where_no_other_table_can_tell(clinic, days_earlier):
+    clinic.models = {"footfall": FOOTFALL}
     clinic.build()
     clinic.sync()
-    clinic.run(COPIED_DAY)
+    clinic.run(COPIED_DAY.replace("seen_at::date", f"seen_at::date + {days_earlier}"))
     report = clinic.ask("footfall", "n")
     assert (report.verdict, report.hypotheses[0].kind) == ("abstained", "duplicate_load")
     assert "id of its own" in report.next_probe
+
+
+@pytest.mark.parametrize(("were_charged", "verdict"), [(False, "cause_found"), (True, "no_fault_found")])
+def test_children_that_the_figure_does_not_read_tell_a_reload_from_a_rush(clinic, were_charged, verdict):
+    clinic.models["footfall"] = FOOTFALL
+    clinic.build()
+    clinic.sync()
+    clinic.run(COPIED_DAY)
+    if were_charged:
+        clinic.run(
+            "insert into charges select visit_id + 1, visit_id, 'cash', 9 from visits where visit_id > 900000"
+        )
+    assert clinic.ask("footfall", "n").verdict == verdict
+
+
+def test_children_that_the_newest_rows_never_have_yet_prove_no_reload(clinic):
+    clinic.models["footfall"] = FOOTFALL
+    clinic.run(f"delete from charges where {LATE_VISIT}")
+    clinic.sync()
+    clinic.run(COPIED_DAY)
+    assert clinic.ask("footfall", "n").verdict == "abstained"
+
+
+@pytest.mark.parametrize(("others_kept", "place"), [(1, "visits"), (0.03, None)])
+def test_a_cohort_with_no_rows_is_missing_only_if_the_others_went_on(clinic, others_kept, place):
+    clinic.models = {"footfall": FOOTFALL}
+    clinic.sync_before_the_onset()
+    first_of_day = "select min(visit_id) from visits where route != 'booked' group by seen_at::date"
+    thinned = f"luck(visit_id, 'x') > {others_kept} and visit_id not in ({first_of_day})"
+    clinic.run(f"delete from visits where {LATE} and (route = 'booked' or {thinned})")
+    assert blamed(clinic.ask("footfall", "n")) == place
 
 
 def test_a_day_again_under_new_ids_is_a_reload_if_its_children_did_not_come_again(clinic):

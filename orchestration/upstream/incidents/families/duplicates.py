@@ -1,47 +1,58 @@
 """Rows were loaded twice, or a lookup's key stopped being unique and its join fans out."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from upstream.incidents.cube import WHOLE
+from upstream.incidents.families.twins import could_be_a_rush, surge_of_twins, witnesses
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, replacing
 from upstream.incidents.measuring import copies_stat, is_copy
-from upstream.incidents.relationships import relationships
 from upstream.incidents.surges import Surge, narrowest, surges
 from upstream.incidents.table import Span, Table
 from upstream.text import listing, percent
 
-CHANCE_TWINS = 0.03
-"""Rows that are alike in all but their id may be this common by chance."""
-LONGEST_PEAK = 7
-"""In periods."""
+_OWN_IDS = "each row has an id of its own, and no other table shows whether they are real"
 
 
 def hypotheses(scene: Scene) -> Iterator[Hypothesis]:
     for table in scene.tables.values():
         found = {key: surge for key in table.layout.keys if (surge := _surge(scene, table, key))}
-        if found:
+        suspects = {key: each for key in found if (each := _unless_real(scene, table, key, found[key]))}
+        if suspects:
             # The key that accounts for most of the copies, and among equals the first: the narrowest.
-            most = max(surge.excess for surge in found.values())
-            key = next(key for key, surge in found.items() if surge.excess >= 0.9 * most)
-            yield _hypothesis(scene, table, key, found[key])
+            most = max(found[key].excess for key in suspects)
+            yield next(each for key, each in suspects.items() if found[key].excess >= 0.9 * most)
+
+
+def _unless_real(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) -> Hypothesis | None:
+    """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
+    if _is_identity(table, key) or not table.layout.primary:
+        return _hypothesis(scene, table, key, surge)
+    heard = witnesses(scene, table, surge)
+    if any(witness.knows_them for witness in heard):
+        return None
+    is_unsure = could_be_a_rush(table, surge) and not any(witness.is_prompt for witness in heard)
+    evidence = list(dict.fromkeys([table.evidence, *(witness.evidence for witness in heard)]))
+    return replace(
+        _hypothesis(scene, table, key, surge), evidence=evidence, doubt=_OWN_IDS if is_unsure else None
+    )
 
 
 def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
     stat = copies_stat(key)
     if not _is_identity(table, key):
-        twins = _surge_of_twins(table, stat)
+        twins = surge_of_twins(table, stat)
         # Rows also become alike by losing what told them apart.
         is_blanked = twins and any(
             blanks.excess >= twins.excess / 2 for column in key for blanks in surges(table, f"nulls:{column}")
         )
-        return None if is_blanked or (twins and any(_have_children(table, twins).values())) else twins
+        return None if is_blanked else twins
     surge = narrowest(table, [s for s in surges(table, stat, any_is_many=True) if not s.usual])
     if surge and surge.hits >= 0.9 * table.now.total(stat):
         return surge
-    return _surge_of_twins(table, stat) or _with_no_past(scene, table, key)
+    return surge_of_twins(table, stat) or _with_no_past(scene, table, key)
 
 
 def _is_identity(table: Table, key: tuple[str, ...]) -> bool:
@@ -60,52 +71,6 @@ def _is_its_grain(table: Table, key: tuple[str, ...]) -> bool:
     distinct = (rows - table.now.get(copies_stat(key))[1:-1])[rows > 0]
     is_clockwork = len(distinct) >= 14 and np.ptp(distinct[:-1]) == 0
     return is_clockwork and all(layout.roles[column] != "measure" for column in key)
-
-
-def _surge_of_twins(table: Table, stat: str) -> Surge | None:
-    """More rows make more chance twins, in proportion. Copies make far more than that."""
-    found = surges(table, stat)
-    whole = next((surge for surge in found if surge.scope == WHOLE), None)
-    if whole and whole.usual < CHANCE_TWINS and whole.share > max(8 * whole.usual, 0.04) and whole.hits > 1:
-        return narrowest(table, found)
-    return None
-
-
-def _have_children(table: Table, twins: Surge) -> dict[str, bool]:
-    """For each table that refers to most rows, whether it does to the new ids. A reload brings no children."""
-    rows, answers = table.now.get("rows"), {}
-    for link in table.layout.links:
-        if not link.to_parent and link.column in table.layout.primary:
-            stat = f"unmatched:{link.name}"
-            past, when = table.before(twins.span)
-            before = when.sum(past.get(stat)) / max(when.sum(past.get("rows")), 1)
-            more_childless = twins.span.sum(table.now.get(stat)) - before * twins.span.sum(rows)
-            if before <= 0.5:
-                answers[link.other] = more_childless < 0.5 * (1 - before) * twins.hits
-    return answers
-
-
-def _doubt(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) -> str | None:
-    """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
-    clock = table.layout.clock
-    has_new_ids = table.layout.primary and not _is_identity(table, key)
-    is_settled = (clock and clock.via) or _cannot_be_a_rush(table, surge)
-    witnesses = _have_children(table, surge)
-    pairs = (p for p in relationships(scene) if p.parent is table and p.child.node.unique_id in witnesses)
-    if has_new_ids and not is_settled and not any(pair.is_one_event(scene.forensics) for pair in pairs):
-        return "each row has an id of its own, and no other table shows whether they are real"
-    return None
-
-
-def _cannot_be_a_rush(table: Table, surge: Surge) -> bool:
-    """New business adds no twins to weeks that were profiled, nor goes on matching to the second."""
-    if (clock := table.layout.clock) is None:
-        return False
-    if table.then and table.fresh_from - surge.span.first > LONGEST_PEAK:
-        return True
-    filled, x, y = (table.now.total(f"{stat}:{clock.column}") for stat in ("filled", "cos", "sin"))
-    has_hours = table.now.has(f"sin:{clock.column}") and math.hypot(x, y) < 0.99 * filled
-    return has_hours and surge.span.last - surge.span.first >= LONGEST_PEAK
 
 
 def _with_no_past(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:
@@ -151,4 +116,4 @@ def _hypothesis(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge) 
     # Where copies differ, which of them is the true one is a guess.
     guessed = _exact_copies(table) < surge.hits
     remedy = replacing(table, once, estimated=guessed)
-    return Hypothesis(fault, remedy, True, [table.evidence], _doubt(scene, table, key, surge))
+    return Hypothesis(fault, remedy, True, [table.evidence])

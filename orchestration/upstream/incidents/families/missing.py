@@ -98,9 +98,20 @@ def _never_came(table: Table) -> Iterator[Gap]:
             span = Span(positions[0], positions[-1])
             past = rows[1 : span.first]
             could_surprise = past.mean() * len(positions) >= MIN_SURPRISE / 2 or past.all()
-            is_apart = scope == WHOLE or (span.sum(everything) and not _is_too_young(table, scope, span))
-            if is_empty and could_surprise and is_apart:
+            if is_empty and could_surprise and (scope == WHOLE or _stands_apart(table, scope, span)):
                 yield from _gap(table, scope, span)
+
+
+def _stands_apart(table: Table, scope: Scope, span: Span) -> bool:
+    """Whether the other cohorts went on. Where all dwindle to a few rows, one may well have none."""
+    rows = table.now.get("rows", scope)
+    others = table.now.get("rows") - rows
+    lately = Span(max(span.first - RECENT_PERIODS, 1), span.first - 1)
+    if not span.sum(others) or _is_too_young(table, scope, span):
+        return False
+    usual = expect(table.days[1 : span.first], others[1 : span.first], table.days[span.first : span.last + 1])
+    have_dwindled = usual is not None and span.sum(others) < usual.value.sum() / 2
+    return not have_dwindled or span.sum(others) * lately.sum(rows) >= SURELY_SOME * lately.sum(others)
 
 
 def _gap(table: Table, scope: Scope, span: Span) -> Iterator[Gap]:
