@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
 from tests.mcp.conftest import DASHBOARD
@@ -149,6 +150,15 @@ def test_a_server_that_dies_leaves_an_investigation_to_the_sdk_and_the_trace_say
 )
 def test_skills_says_what_is_wrong_with_a_server(shop, address, status, message):
     assert message in run(shop.folder, "skills", "--mcp", address, expect=status).stderr
+
+
+@pytest.mark.slow
+def test_a_served_catalog_that_does_not_hear_the_signal_to_stop_is_ended(tmp_path):
+    others = psutil.Process().children()
+    with served(tmp_path):
+        [server] = set(psutil.Process().children()) - set(others)
+        server.suspend()
+    assert not server.is_running()
 
 
 @contextmanager

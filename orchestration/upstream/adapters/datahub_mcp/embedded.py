@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,6 +13,8 @@ import orjson
 
 from upstream.adapters.datahub_mcp.session import Gms
 from upstream.errors import ServiceFailed
+
+STOP_SECONDS = 3
 
 
 @contextmanager
@@ -31,3 +33,7 @@ def served(home: Path) -> Iterator[Gms]:
             yield Gms(announced["url"], token)
         finally:
             process.terminate()
+            # A server that is still starting can miss the signal, and would then be waited for without end.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            process.kill()
