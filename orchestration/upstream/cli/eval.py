@@ -151,6 +151,8 @@ def _summary(view: "Evaluation") -> list[str]:
             f"Monitors caught {_share(faults.alarms, faults)} of the faults, and failed on "
             f"{len(quiet.alarms):,} of {count(quiet.table_days, 'healthy table-day')} ({rate})."
         )
+        if quiet.habits:
+            lines.append(f"On {quiet.habits:,} more, a failure that had been accepted twice was let pass.")
     return lines
 
 

@@ -23,6 +23,7 @@ from upstream.evaluation.results import FalseAlarms, Outcome, Trial
 from upstream.evaluation.sandbox import Sandbox
 from upstream.evaluation.subject import Subject, connect
 from upstream.incidents.monitors.checks import Check
+from upstream.incidents.monitors.habits import EXCUSED
 from upstream.ports.catalog import Catalog
 from upstream.ports.warehouse import Rows, Warehouse
 from upstream.progress import Progress
@@ -206,14 +207,15 @@ def _count_alarms(runs: Mapping[date, Sequence[Check]]) -> FalseAlarms:
         day: {(c.node, c.since) for c in checks if (c.monitor, c.status) == ("freshness", "failed")}
         for day, checks in runs.items()
     }
-    alarms, table_days = list[str](), 0
+    alarms, table_days, habits = list[str](), 0, 0
     for before, day in pairwise(runs):
         stopped = {node for node, _ in silent[before] & silent[day] & silent[max(runs)]}
         checks = [check for check in runs[day] if check.node not in stopped]
         failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
         alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]
         table_days += len({check.node for check in checks if check.status != "unknown"})
-    return FalseAlarms(table_days, alarms)
+        habits += len({check.table for check in checks if check.reason.startswith(EXCUSED)} - failed.keys())
+    return FalseAlarms(table_days, alarms, habits)
 
 
 def _without_monitors_on(names: Collection[str], spec: Spec) -> Spec:

@@ -76,6 +76,8 @@ class FalseAlarms:
     table_days: int
     alarms: list[str]
     """Each table and day on which a monitor failed in the unbroken build, with its first reason."""
+    habits: int = 0
+    """Further table-days that passed only because the same failure had been accepted twice."""
 
 
 @dataclass(frozen=True)

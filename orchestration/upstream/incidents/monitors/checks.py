@@ -11,6 +11,19 @@ Monitor = Literal["schema", "freshness", "volume", "null_rate", "distribution", 
 Status = Literal["passed", "failed", "unknown"]
 
 
+class Extent(NamedTuple):
+    kind: str
+    """The same whenever this anomaly recurs in its table."""
+    size: float
+    """Positive, and comparable within its kind."""
+
+
+def moved(what: str, now: float, usual: float, least: float = 0) -> Extent:
+    """The change against the smaller of the two, or against `least`, so that a halving counts as a doubling does."""
+    size = abs(now - usual) / max(min(abs(now), abs(usual)), least, 1e-9)
+    return Extent(f"{what} {'up' if now > usual else 'down'}", float(size))
+
+
 class Anomaly(NamedTuple):
     monitor: Monitor
     reason: str
@@ -19,6 +32,8 @@ class Anomaly(NamedTuple):
     """The first day that is affected, as an ordinal."""
     facing: str | None = None
     """For keys that no longer match: the table on the other side of the join."""
+    extent: Extent | None = None
+    """For one that may be accepted as a habit."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """One table's checks, from its aggregates. Nothing here reads a warehouse."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,20 +11,38 @@ from upstream.errors import BadInput
 from upstream.incidents.cube import UNDATED, Cube
 from upstream.incidents.monitors import totals
 from upstream.incidents.monitors.checks import Anomaly, Check, Monitor, check, day, failure
+from upstream.incidents.monitors.habits import EXCUSED, Habits
 from upstream.incidents.monitors.labels import new_labels
 from upstream.incidents.monitors.newcomers import Newcomers
 from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.readings import Reading
 from upstream.incidents.monitors.rewrites import rewrites, schema_changes
+from upstream.incidents.monitors.ripening import RIPENING_DAYS, Unripe
 from upstream.incidents.profiles import Measured
 from upstream.ports.dbt import Node
 from upstream.spec.monitors import Monitors
 
 FIRST_RUN_DAYS = 3
-RETESTED_DAYS = 21
 DORMANT_DAYS = 60
 OF_ROWS: tuple[Monitor, ...] = ("volume", "null_rate", "distribution")
 _FIRST_READING = "This is the first reading, so there is nothing to compare with."
+
+
+class Judgement(NamedTuple):
+    found: list[Anomaly]
+    monitors: tuple[Monitor, ...]
+    """Those that apply."""
+    unknown: dict[Monitor, str]
+
+    def checks(self, node: Node, habits: Habits) -> list[Check]:
+        """A failed check for each anomaly, and one passed or unknown check for each other monitor."""
+        failures = [failure(node, anomaly) for anomaly in self.found if not habits.excuse(anomaly)]
+        reasons = {anomaly.monitor: f"{EXCUSED}: {anomaly.reason}" for anomaly in self.found} | self.unknown
+        return failures + [
+            check(node, monitor, "unknown" if monitor in self.unknown else "passed", reasons.get(monitor, ""))
+            for monitor in self.monitors
+            if all(each.monitor != monitor for each in failures)
+        ]
 
 
 def settled_day(node: Node, settings: Monitors, as_of: datetime) -> int:
@@ -40,8 +60,7 @@ def settled_day(node: Node, settings: Monitors, as_of: datetime) -> int:
 
 def judge(
     node: Node, now: Measured, before: Reading | None, settings: Monitors, as_of: datetime
-) -> list[Check]:
-    """A failed check for each anomaly, and one passed or unknown check for each other monitor that applies."""
+) -> Judgement:
     unknown: dict[Monitor, str] = {}
     found: list[Anomaly] = []
     if before:
@@ -62,12 +81,19 @@ def judge(
             found = [*_in_new_periods(node, now, before, periods, settled, settings.sigmas), *found]
     elif not before:
         unknown |= dict.fromkeys(OF_ROWS, _FIRST_READING)
-    failed = {anomaly.monitor for anomaly in found}
-    return [failure(node, anomaly) for anomaly in found] + [
-        check(node, monitor, "unknown" if monitor in unknown else "passed", unknown.get(monitor, ""))
-        for monitor in monitors
-        if monitor not in failed
-    ]
+    return Judgement(found, monitors, unknown)
+
+
+def unripe_days(now: Measured, before: Reading | None, settled: int) -> Unripe:
+    if before is None or before.table.layout.clock != now.layout.clock:
+        return Unripe()
+    earlier, judged = before.table.cube, before.judged
+    if judged is None:
+        # A profile does not say which of its days had settled. It is as old as the table has moved on.
+        if (days_on := now.cube.last_day - earlier.last_day) <= 0:
+            return Unripe()
+        judged = settled - days_on
+    return before.unripe.seen_again(earlier, judged, now)
 
 
 def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence[str] = ()) -> int:
@@ -81,7 +107,7 @@ def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence
         *(stat for stat in old.stats if stat.startswith(("sum:", "filled:", "unmatched:", "hash:"))),
     ]
     same = np.all([np.isclose(old.get(stat), new.get(stat), rtol=0.05) for stat in stats], axis=0)
-    changed = days[~same & (days > settled - RETESTED_DAYS)]
+    changed = days[~same & (days > settled - RIPENING_DAYS)]
     judged = before.judged or min(settled - FIRST_RUN_DAYS, before.table.cube.last_day)
     return int(changed.min(initial=judged + 1)) - 1
 
@@ -99,21 +125,36 @@ def _in_new_periods(
         """Testing a period again for another column's sake would hold it to a forecast from weeks ago."""
         return periods.after(_judged(now, before, settled, [stat]))
 
-    if stale := totals.staleness(periods):
+    unripe = unripe_days(now, before, settled)
+    if stale := totals.staleness(periods, unripe):
         yield stale
-    yield from totals.odd_volume(open_for("rows"), sigmas)
+    yield from totals.odd_volume(open_for("rows"), unripe, sigmas)
     # A profile may have been taken after the fault. It is only trusted if it ends before the tested periods.
     first_tested = periods.cube.days[periods.tested].min(initial=UNDATED)
     is_trusted = before and (before.judged is not None or before.table.cube.last_day < first_tested)
-    earlier = before.table.cube if before and is_trusted else None
+    earlier = _as_it_was_due(before, now, periods) if before and is_trusted else None
     is_model = node.kind not in ("source", "seed")
     yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout, is_model)
     if is_model:
         for column in now.layout.having("measure"):
             may_grow = _may_grow(column, now.cube, earlier)
-            yield from totals.odd_sum(open_for(f"sum:{column}"), column, sigmas, may_grow)
+            yield from totals.odd_sum(open_for(f"sum:{column}"), unripe, column, sigmas, may_grow)
     elif before:
         yield from new_labels(periods, before.table.cube, now.layout)
+
+
+def _as_it_was_due(before: Reading, now: Measured, periods: Periods) -> Cube:
+    """A table may hold rows that are dated ahead. Its newest rows are those of the day that it was read on."""
+    earlier, today = before.table.cube, periods.cube.days[periods.tested | periods.unfinished].max(initial=0)
+    if periods.step > 1 or not today or now.cube.last_day <= today:
+        return earlier
+    then = (
+        earlier.last_day - (now.cube.last_day - today)
+        if before.judged is None
+        else before.taken_on.toordinal()
+    )
+    kept = (earlier.days <= then) | (earlier.days == UNDATED)
+    return replace(earlier, days=earlier.days[kept], cells=earlier.cells[:, kept])
 
 
 def _may_grow(column: str, now: Cube, earlier: Cube | None) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from upstream.incidents.baseline import MAD_TO_SIGMA, Mask, Values
 from upstream.incidents.cube import WHOLE, Cube, Scope
 from upstream.incidents.layout import Layout
-from upstream.incidents.monitors.checks import Anomaly, among, day
+from upstream.incidents.monitors.checks import Anomaly, Extent, among, day
 from upstream.incidents.monitors.labels import turns_with_the_calendar
 from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.ratios import Ratio, divide, matrix, ratios
@@ -88,8 +88,9 @@ class Newcomers:
             return
         for scope, start in _strongest(odd, scores):
             since = int(periods.cube.days[new][start])
-            words = ratio.describe(now[scope, start], usual[scope, 0], among(scopes[scope]))
-            yield Anomaly(ratio.monitor, f"{words}, since {day(since)}", ratio.column, since, ratio.facing)
+            change = now[scope, start], usual[scope, 0], among(scopes[scope])
+            reason = f"{ratio.describe(*change)}, since {day(since)}"
+            yield Anomaly(ratio.monitor, reason, ratio.column, since, ratio.facing, ratio.extent(*change))
 
     def _is_beyond_what_heals(self, ratio: Ratio, now: Values, size: Values, new: Mask) -> Mask:
         """What the table's newest rows lacked last time, and have now, may fall on any cohort this time."""
@@ -123,7 +124,8 @@ class Newcomers:
                 f"The rows{among(scopes[scope])} are {now[scope, start]:.1%} of all, "
                 f"against a usual {usual[scope, 0]:.1%}, since {day(since)}"
             )
-            yield Anomaly("distribution", reason, scopes[scope].column, since)
+            extent = Extent(f"few rows{among(scopes[scope])}", float(usual[scope, 0] - now[scope, start]))
+            yield Anomaly("distribution", reason, scopes[scope].column, since, extent=extent)
 
     def _differ(self, now: Values, then: Values, size: Values) -> Mask:
         """Whether two shares, each from about `size` rows, are further apart than chance allows."""

@@ -22,6 +22,8 @@ class Periods:
     cube: Cube
     """With every period up to today, the empty ones too."""
     step: int
+    settled: int
+    """The last day that should have all its rows."""
     history: Mask
     tested: Mask
     """Finished periods that have not passed before."""
@@ -41,7 +43,7 @@ class Periods:
         rows_since = np.cumsum((cube.get("rows") * history)[::-1])[::-1]
         older = np.flatnonzero(history)[:-BASELINE_PERIODS]
         history[older] = rows_since[older] <= BASELINE_ROWS
-        return cls(cube, step, history, tested, live & ~finished)
+        return cls(cube, step, settled, history, tested, live & ~finished)
 
     def after(self, judged: int) -> Self:
         """With the tested periods up to that day taken into the history."""

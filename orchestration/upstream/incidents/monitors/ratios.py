@@ -11,7 +11,7 @@ from upstream.incidents.baseline import Mask, Values
 from upstream.incidents.cube import Cube, Scope
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import copies_stat
-from upstream.incidents.monitors.checks import Monitor
+from upstream.incidents.monitors.checks import Extent, Monitor
 from upstream.text import listing
 
 SMALLEST_RISE = 0.03
@@ -45,6 +45,10 @@ class Ratio:
         return np.asarray(
             np.abs(now - usual) >= (math.log(SMALLEST_FACTOR) if self.kind == "magnitude" else 0.3)
         )
+
+    def extent(self, now: float, usual: float, place: str) -> Extent | None:
+        """Only a share has one. Values of another size, or at other hours, are no habit."""
+        return Extent(self.top + place, float(now - usual)) if self.kind == "share" else None
 
     def describe(self, now: float, usual: float, place: str) -> str:
         if self.kind == "share":

@@ -7,6 +7,8 @@ from pydantic import TypeAdapter
 
 from upstream.incidents.cube import Cube
 from upstream.incidents.layout import Layout
+from upstream.incidents.monitors.habits import Habit
+from upstream.incidents.monitors.ripening import Unripe
 from upstream.incidents.profiles import Measured, Profiles
 from upstream.ports.state import State
 
@@ -27,6 +29,8 @@ class Reading:
     judged: int | None
     """The last day that it was judged for, as an ordinal. None for a profile, which nothing has judged."""
     restated: Restated = field(default_factory=dict)
+    unripe: Unripe = field(default_factory=Unripe)
+    habits: dict[str, Habit] = field(default_factory=dict)
 
 
 class Readings:
@@ -40,7 +44,9 @@ class Readings:
         if stored and stored["format"] == FORMAT:
             table = Measured(_LAYOUT.validate_python(stored["layout"]), Cube.from_json(stored["cube"]))
             taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
-            return Reading(table, taken_on, planned_on, stored["judged"], stored.get("restated", {}))
+            habits = {kind: Habit(**habit) for kind, habit in stored.get("habits", {}).items()}
+            learnt = stored.get("restated", {}), Unripe(**stored.get("unripe", {})), habits
+            return Reading(table, taken_on, planned_on, stored["judged"], *learnt)
         for profile in self._newest_profile:
             if profiled := self._profiles.table(profile, unique_id):
                 return Reading(profiled, profile.taken_at.date(), profile.taken_at.date(), None)
@@ -55,5 +61,7 @@ class Readings:
             "planned_on": reading.planned_on,
             "judged": reading.judged,
             "restated": reading.restated,
+            "unripe": vars(reading.unripe),
+            "habits": {kind: habit._asdict() for kind, habit in reading.habits.items()},
         }
         self._state.put(_READINGS, unique_id, document)

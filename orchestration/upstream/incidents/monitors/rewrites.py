@@ -10,7 +10,7 @@ import numpy as np
 from upstream.incidents import baseline
 from upstream.incidents.baseline import Mask
 from upstream.incidents.cube import UNDATED, WHOLE, Cube, dated
-from upstream.incidents.monitors.checks import Anomaly, among, figure
+from upstream.incidents.monitors.checks import Anomaly, Extent, Monitor, among, figure, moved
 from upstream.incidents.monitors.periods import finished_by
 from upstream.incidents.monitors.ratios import SMALLEST_FACTOR, divide, matrix, ratios
 from upstream.incidents.monitors.readings import Reading, Restated
@@ -51,7 +51,8 @@ def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
     yield from _shifted_ratios(now, old, new, place)
     yield from _lost_rows(old, new, place)
     if (rows := new.total("rows")) > (1 + growth("rows")) * (were := old.total("rows")) > 0:
-        yield Anomaly("volume", f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}")
+        reason = f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}"
+        yield Anomaly("volume", reason, extent=moved("past rows", rows, were))
     yield from _moved_sums(now, old, new, growth, SETTLED_TOLERANCE, place)
     yield from _undated_rows(before, now)
 
@@ -106,7 +107,8 @@ def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterat
         if (odd := np.flatnonzero(ratio.matters(now, usual) & is_large)).size:
             at = odd[np.argmax((np.abs(now - usual) * np.sqrt(rows)).ravel()[odd])]
             reason = ratio.describe(now[at, 0], usual[at, 0], among(scopes[at]) + place)
-            yield Anomaly(ratio.monitor, reason, ratio.column, facing=ratio.facing)
+            extent = ratio.extent(now[at, 0], usual[at, 0], among(scopes[at]) + place)
+            yield Anomaly(ratio.monitor, reason, ratio.column, facing=ratio.facing, extent=extent)
 
 
 def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
@@ -120,7 +122,9 @@ def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
         reason = (
             f"There are {count(round(are[at]), 'row')}{among(scope)}{place}, where there were {were[at]:,.0f}"
         )
-        yield Anomaly("volume" if scope == WHOLE else "distribution", reason, scope.column or None)
+        monitor: Monitor = "volume" if scope == WHOLE else "distribution"
+        extent = moved(f"past rows{among(scope)}", are[at], were[at], 1)
+        yield Anomaly(monitor, reason, scope.column or None, extent=extent)
 
 
 def _moved_sums(
@@ -132,7 +136,7 @@ def _moved_sums(
         tolerance = rise(stat) if abs(now) > abs(was) else fall
         if was and abs(now - was) > tolerance * min(abs(was), abs(now)):
             reason = f"{column} adds up to {figure(now)}{place}, where it was {figure(was)}"
-            yield Anomaly("distribution", reason, column)
+            yield Anomaly("distribution", reason, column, extent=moved(f"past {stat}", now, was))
 
 
 def _undated_rows(before: Measured, now: Measured) -> Iterator[Anomaly]:
@@ -147,10 +151,11 @@ def _undated_rows(before: Measured, now: Measured) -> Iterator[Anomaly]:
     if are - were >= max(3, (2 * usual + 0.05) * added):
         what = f"match in {clock.via.other_relation.name}" if clock.via else clock.column
         reason = f"{count(round(are), 'row has', 'rows have')} no {what}, where {were:,.0f} had none"
+        extent = Extent("undated rows", are - were)
         if clock.via:
-            yield Anomaly("distribution", reason, clock.via.column, facing=clock.via.other)
+            yield Anomaly("distribution", reason, clock.via.column, facing=clock.via.other, extent=extent)
         else:
-            yield Anomaly("null_rate", reason, clock.column)
+            yield Anomaly("null_rate", reason, clock.column, extent=extent)
 
 
 def _pooled(cube: Cube, days: Mask) -> Cube:

@@ -1,14 +1,16 @@
 """Each new period's row count and sums, against what the table's own past leads one to expect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
 from upstream.incidents import baseline
 from upstream.incidents.baseline import Days, Expectation, Values
-from upstream.incidents.monitors.checks import Anomaly, day, figure
+from upstream.incidents.monitors.checks import Anomaly, Extent, day, figure, moved
 from upstream.incidents.monitors.periods import Periods
+from upstream.incidents.monitors.ripening import Ripeness, Unripe
 from upstream.text import count
 
 SMALLEST_CHANGE = 0.15
@@ -20,7 +22,14 @@ SURELY_SOME_ROWS = 7
 """Where this many rows are due, none come by chance less than once in a thousand times."""
 
 
-def staleness(periods: Periods) -> Anomaly | None:
+class Outlier(NamedTuple):
+    period: int
+    actual: float
+    usual: float
+    extent: Extent
+
+
+def staleness(periods: Periods, unripe: Unripe) -> Anomaly | None:
     """Whether the table has been silent for longer than its rhythm explains."""
     days, rows = periods.cube.days, periods.cube.get("rows")
     lived = periods.history | periods.tested | periods.unfinished
@@ -31,7 +40,10 @@ def staleness(periods: Periods) -> Anomaly | None:
     expected = baseline.expect(days[before], rows[before], days[silent])
     if expected is None:
         return None
-    due = expected.value > 0
+    if ripeness := _ripeness(periods, unripe, "rows"):
+        expected = expected._replace(value=expected.value * ripeness.share(days[silent]))
+    if not (due := expected.value > 0).any():
+        return None
     same_weekdays = before & np.isin(days % 7, days[silent][due] % 7)
     never_missed = same_weekdays.sum() >= 4 and rows[same_weekdays].min() >= 1 and _is_steady(rows[before])
     longest_gap = np.diff(days[before & (rows > 0)]).max(initial=0)
@@ -42,31 +54,39 @@ def staleness(periods: Periods) -> Anomaly | None:
     return Anomaly("freshness", reason, since=int(days[silent][0]))
 
 
-def odd_volume(periods: Periods, sigmas: float) -> Iterator[Anomaly]:
+def odd_volume(periods: Periods, unripe: Unripe, sigmas: float) -> Iterator[Anomaly]:
     rows = periods.cube.get("rows")
     last = periods.cube.days[(periods.history | periods.tested | periods.unfinished) & (rows > 0)].max()
-    for period, actual, usual in _outliers(periods, rows, sigmas, is_count=True):
-        if period <= last:  # Later ones are a matter of freshness.
-            reason = f"{day(period)} has {count(round(actual), 'row')}, against about {figure(usual)}"
-            yield Anomaly("volume", reason, since=period)
-            return
+    # Later ones are a matter of freshness.
+    odd = (each for each in _outliers(periods, unripe, "rows", sigmas) if each.period <= last)
+    for period, actual, usual, extent in _first_each_way(odd):
+        reason = f"{day(period)} has {count(round(actual), 'row')}, against about {figure(usual)}"
+        yield Anomaly("volume", reason, since=period, extent=extent)
 
 
-def odd_sum(periods: Periods, column: str, sigmas: float, may_grow: bool) -> Iterator[Anomaly]:
+def odd_sum(
+    periods: Periods, unripe: Unripe, column: str, sigmas: float, may_grow: bool
+) -> Iterator[Anomaly]:
     """`may_grow` is for a total that later events can still add to, as refunds do to a day's payments."""
-    for period, actual, usual in _outliers(
-        periods, periods.cube.get(f"sum:{column}"), sigmas, is_count=False
-    ):
-        if not (may_grow and 0 <= actual < usual):
-            reason = f"{column} adds up to {figure(actual)} on {day(period)}, against about {figure(usual)}"
-            yield Anomaly("distribution", reason, column, period)
-            return
+    odd = _outliers(periods, unripe, f"sum:{column}", sigmas)
+    odd = (each for each in odd if not (may_grow and 0 <= each.actual < each.usual))
+    for period, actual, usual, extent in _first_each_way(odd):
+        reason = f"{column} adds up to {figure(actual)} on {day(period)}, against about {figure(usual)}"
+        yield Anomaly("distribution", reason, column, period, extent=extent)
 
 
-def _outliers(
-    periods: Periods, values: Values, sigmas: float, is_count: bool
-) -> Iterator[tuple[int, float, float]]:
-    """The period, its value and the expected one. An unfinished period can only be too large."""
+def _first_each_way(outliers: Iterable[Outlier]) -> Iterable[Outlier]:
+    """Each with the extent of the worst that follows it, so that a habit hides nothing."""
+    first: dict[str, Outlier] = {}
+    for each in outliers:
+        known = first.setdefault(each.extent.kind, each)
+        first[each.extent.kind] = known._replace(extent=max(known.extent, each.extent))
+    return first.values()
+
+
+def _outliers(periods: Periods, unripe: Unripe, stat: str, sigmas: float) -> Iterator[Outlier]:
+    """An unfinished period can only be too large."""
+    values, is_count = periods.cube.get(stat), stat == "rows"
     days, past, wanted = periods.cube.days, periods.history, periods.tested | periods.unfinished
     expected = baseline.expect(days[past], values[past], days[wanted])
     if expected is None:
@@ -82,7 +102,9 @@ def _outliers(
             noise = np.maximum(noise, np.abs(values[past][rows > 0]).mean())
     stretch = _month_edge_stretch(periods, values, days[wanted])
     lately = _recent_level(periods, values)
-    bounds = usual * min(lately, 1), usual * stretch * max(lately, 1)
+    bounds = [usual * min(lately, 1), usual * stretch * max(lately, 1)]
+    if ripeness := _ripeness(periods, unripe, stat):
+        bounds += ripeness.bounds(days[wanted], usual)
     nearest = np.clip(actual, np.min(bounds, axis=0), np.max(bounds, axis=0))
     # A level that has just risen is no excuse for a fall.
     noise = noise * stretch * np.where(np.abs(actual) > np.abs(usual), max(lately, 1), 1)
@@ -90,7 +112,13 @@ def _outliers(
     is_large = np.abs(actual - nearest) > SMALLEST_CHANGE * np.abs(nearest)
     can_be_judged = periods.tested[wanted] | (np.abs(actual) > np.abs(nearest))
     for at in np.flatnonzero((np.abs(scores) >= sigmas) & is_large & can_be_judged):
-        yield int(days[wanted][at]), float(actual[at]), float(usual[at])
+        extent = moved(stat, actual[at], usual[at], expected.noise[at])
+        yield Outlier(int(days[wanted][at]), float(actual[at]), float(usual[at]), extent)
+
+
+def _ripeness(periods: Periods, unripe: Unripe, stat: str) -> Ripeness | None:
+    past = periods.cube.days[periods.history], periods.cube.get(stat)[periods.history]
+    return Ripeness.of(unripe, stat, periods.settled, *past) if periods.step == 1 else None
 
 
 def _recent_level(periods: Periods, values: Values) -> float:

@@ -9,7 +9,8 @@ from upstream.incidents.forensics import Forensics
 from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import measure
 from upstream.incidents.monitors.checks import Check, check
-from upstream.incidents.monitors.judging import judge, settled_day
+from upstream.incidents.monitors.habits import Habits
+from upstream.incidents.monitors.judging import judge, settled_day, unripe_days
 from upstream.incidents.monitors.readings import Reading, Readings
 from upstream.incidents.monitors.rewrites import restated
 from upstream.incidents.planning import Planner, is_source
@@ -66,14 +67,19 @@ class Watch:
             now = self._measure(node)
         except QueryFailed as error:
             return [check(node, "schema", "failed" if before else "unknown", f"It cannot be read: {error}")]
-        checks = judge(node, now, before, self.settings, self.as_of)
-        today = self.as_of.date()
+        today, judgement = self.as_of.date(), judge(node, now, before, self.settings, self.as_of)
+        habits = Habits(before.habits if before else {}, today)
+        checks = judgement.checks(node, habits)
         passes = all(each.status != "failed" for each in checks)
         if passes or is_accepted or (before and today - before.taken_on > HOLD):
             planned_on = before.planned_on if before and not is_replanned else today
             judged = settled_day(node, self.settings, self.as_of)
-            habit = restated(before, now, today) if before else {}
-            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, habit))
+            learnt = (
+                restated(before, now, today) if before else {},
+                unripe_days(now, before, judged),
+                habits.after(judgement.found, is_accepted),
+            )
+            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, *learnt))
         return checks
 
     def _measure(self, node: Node) -> Measured:
