@@ -12,6 +12,7 @@ COPIED_DAY = (
     "insert into visits select * replace (visit_id + 900000 as visit_id) "
     f"from visits where seen_at::date = '{ONSET}'"
 )
+CHARGED = "insert into charges select visit_id + 1, visit_id, 'cash', 9 from visits where visit_id > 900000"
 CHANGES = {
     "cents": (f"update charges set fee = fee * 100 where {LATE_VISIT}", "charges.fee"),
     "loaded twice": (f"insert into charges select * from charges where {LATE_VISIT}", "charges"),
@@ -57,10 +58,17 @@ def test_children_that_the_figure_does_not_read_tell_a_reload_from_a_rush(clinic
     clinic.sync()
     clinic.run(COPIED_DAY)
     if were_charged:
-        clinic.run(
-            "insert into charges select visit_id + 1, visit_id, 'cash', 9 from visits where visit_id > 900000"
-        )
+        clinic.run(CHARGED)
     assert clinic.ask("footfall", "n").verdict == verdict
+
+
+def test_weeks_of_twins_with_children_of_their_own_are_a_suspect(clinic):
+    clinic.models["footfall"] = FOOTFALL
+    clinic.build()
+    clinic.sync()
+    clinic.run(f"{COPIED_DAY.replace('::date =', ' + interval 14 day >')}; {CHARGED}")
+    report = clinic.ask("footfall", "n")
+    assert (report.verdict, report.hypotheses[0].kind) == ("abstained", "duplicate_load")
 
 
 def test_children_that_the_newest_rows_never_have_yet_prove_no_reload(clinic):
@@ -71,14 +79,15 @@ def test_children_that_the_newest_rows_never_have_yet_prove_no_reload(clinic):
     assert clinic.ask("footfall", "n").verdict == "abstained"
 
 
-@pytest.mark.parametrize(("others_kept", "place"), [(1, "visits"), (0.03, None)])
-def test_a_cohort_with_no_rows_is_missing_only_if_the_others_went_on(clinic, others_kept, place):
+@pytest.mark.parametrize(("others_kept", "verdict"), [(1, "cause_found"), (0.03, "abstained")])
+def test_a_cohort_with_no_rows_is_missing_only_if_the_others_went_on(clinic, others_kept, verdict):
     clinic.models = {"footfall": FOOTFALL}
     clinic.sync_before_the_onset()
     first_of_day = "select min(visit_id) from visits where route != 'booked' group by seen_at::date"
     thinned = f"luck(visit_id, 'x') > {others_kept} and visit_id not in ({first_of_day})"
     clinic.run(f"delete from visits where {LATE} and (route = 'booked' or {thinned})")
-    assert blamed(clinic.ask("footfall", "n")) == place
+    report = clinic.ask("footfall", "n")
+    assert (report.verdict, report.hypotheses[0].kind) == (verdict, "missing_rows")
 
 
 def test_a_day_again_under_new_ids_is_a_reload_if_its_children_did_not_come_again(clinic):

@@ -40,6 +40,36 @@ def test_an_outage_that_was_made_good_teaches_no_lag(shop):
     assert ("sales", "freshness") in shop.failures(START + 2 * DAY)
 
 
+def test_a_late_day_that_comes_short_fails(shop):
+    load(shop, START, "3")
+    shop.monitor(START, accept=True)
+    load(shop, START + DAY, "3")
+    shop.sql(f"delete from sales where sold_at::date = '{START - 2 * DAY}' and sale_id % 50 > 0")
+    assert ("sales", "volume") in shop.failures(START + DAY)
+
+
+def test_a_short_day_that_passed_as_unripe_fails_when_it_does_not_fill(shop):
+    def short_on(short):
+        return lambda day: 10 if day == short else 200
+
+    shop.sales(START, short_on(START))
+    shop.monitor(START, accept=True)
+    shop.sales(START + DAY, short_on(START + DAY), days=101)
+    assert shop.failures(START + DAY) == shop.failures(START + DAY, hour=20) == set()
+    shop.sales(START + 2 * DAY, short_on(START + DAY), days=102)
+    assert shop.failures(START + 2 * DAY) == {("sales", "volume")}
+
+
+@pytest.mark.parametrize(("next_day", "fails"), [(200, False), (650, True)])
+def test_an_accepted_peak_may_fill_late_and_excuses_no_other(shop, next_day, fails):
+    rows = {START: 500, START + DAY: next_day}
+    for day in rows:
+        shop.sales(day, lambda each: rows.get(each, 200), days=60 + (day - START).days)
+        shop.sql(f"delete from sales where sold_at::date = '{day}' and sale_id % 10 = 0")
+        failures = shop.failures(day, accept=True)
+    assert bool(failures) == fails
+
+
 @pytest.mark.parametrize(("owed", "fails"), [("amount", False), ("amount * 3", True)])
 def test_open_cases_may_swell_the_newest_days_as_they_did_before(shop, owed, fails):
     def bill(day, owed):
@@ -93,6 +123,7 @@ def test_a_failure_that_was_accepted_twice_passes_and_says_so(shop):
         pytest.param([(4, 0.9, False), (8, 0.9, False), (9, 0.9, False)], id="only ignored"),
         pytest.param([*TWICE, (3, 0.8, False)], id="worse"),
         pytest.param([*TWICE, (3, 0.87, False), (4, 0.83, False)], id="creeping"),
+        pytest.param([*TWICE, (3, 0.9, False), (3, 0.9, False)], id="twice in a day"),
         pytest.param([*TWICE, (3, 1.1, False)], id="the other way"),
         pytest.param([*TWICE, (7, 0.9, False)], id="after a pause"),
     ],

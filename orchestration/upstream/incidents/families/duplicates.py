@@ -30,14 +30,14 @@ def _unless_real(scene: Scene, table: Table, key: tuple[str, ...], surge: Surge)
     """Under ids of their own, twins are surely copies only if they share a parent or lack their children."""
     if _is_identity(table, key) or not table.layout.primary:
         return _hypothesis(scene, table, key, surge)
-    heard = witnesses(scene, table, surge)
+    heard, is_brief = witnesses(scene, table, surge), could_be_a_rush(table, surge)
+    doubt = _OWN_IDS if is_brief and not any(witness.is_prompt for witness in heard) else None
     if any(witness.knows_them for witness in heard):
-        return None
-    is_unsure = could_be_a_rush(table, surge) and not any(witness.is_prompt for witness in heard)
+        if is_brief:
+            return None
+        doubt = "each row has an id and children of its own, which may have been loaded again with it"
     evidence = list(dict.fromkeys([table.evidence, *(witness.evidence for witness in heard)]))
-    return replace(
-        _hypothesis(scene, table, key, surge), evidence=evidence, doubt=_OWN_IDS if is_unsure else None
-    )
+    return replace(_hypothesis(scene, table, key, surge), evidence=evidence, doubt=doubt)
 
 
 def _surge(scene: Scene, table: Table, key: tuple[str, ...]) -> Surge | None:

@@ -98,20 +98,9 @@ def _never_came(table: Table) -> Iterator[Gap]:
             span = Span(positions[0], positions[-1])
             past = rows[1 : span.first]
             could_surprise = past.mean() * len(positions) >= MIN_SURPRISE / 2 or past.all()
-            if is_empty and could_surprise and (scope == WHOLE or _stands_apart(table, scope, span)):
+            is_apart = scope == WHOLE or (span.sum(everything) and not _is_too_young(table, scope, span))
+            if is_empty and could_surprise and is_apart:
                 yield from _gap(table, scope, span)
-
-
-def _stands_apart(table: Table, scope: Scope, span: Span) -> bool:
-    """Whether the other cohorts went on. Where all dwindle to a few rows, one may well have none."""
-    rows = table.now.get("rows", scope)
-    others = table.now.get("rows") - rows
-    lately = Span(max(span.first - RECENT_PERIODS, 1), span.first - 1)
-    if not span.sum(others) or _is_too_young(table, scope, span):
-        return False
-    usual = expect(table.days[1 : span.first], others[1 : span.first], table.days[span.first : span.last + 1])
-    have_dwindled = usual is not None and span.sum(others) < usual.value.sum() / 2
-    return not have_dwindled or span.sum(others) * lately.sum(rows) >= SURELY_SOME * lately.sum(others)
 
 
 def _gap(table: Table, scope: Scope, span: Span) -> Iterator[Gap]:
@@ -187,4 +176,15 @@ def _emptied(scene: Scene, table: Table, gap: Gap) -> Hypothesis:
     remedy = replaying(table, gap.span, gap.scope, gap.rows)
     if table.then is None and (witness := left_behind(scene, table, gap.rows)):
         fault.details.join = join_of(witness)
-    return Hypothesis(fault, remedy, gap.surprise >= BEYOND_DOUBT, [table.evidence])
+    doubt = "the other cohorts have dwindled with it" if _could_be_none_of_few(table, gap) else None
+    return Hypothesis(fault, remedy, gap.surprise >= BEYOND_DOUBT, [table.evidence], doubt)
+
+
+def _could_be_none_of_few(table: Table, gap: Gap) -> bool:
+    """Where the whole table has fallen to a few rows, one cohort may well have none of them."""
+    if gap.scope == WHOLE or gap.surprise == math.inf:
+        return False
+    span, others = gap.span, table.now.get("rows") - table.now.get("rows", gap.scope)
+    usual = expect(table.days[1 : span.first], others[1 : span.first], table.days[span.first : span.last + 1])
+    kept = span.sum(others) / max(float(usual.value.sum()), 1) if usual else 1
+    return kept < 0.5 and kept * gap.rows < SURELY_SOME

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from upstream.incidents.cube import WHOLE
 from upstream.incidents.families.shortfall import MOST_WITNESSES
+from upstream.incidents.forensics import BudgetSpent
 from upstream.incidents.hypothesis import Scene
 from upstream.incidents.layout import Link
 from upstream.incidents.measuring import is_unmatched
@@ -86,7 +87,7 @@ def _elsewhere(scene: Scene, table: Table, twins: Surge) -> Iterator[Witness]:
                 f"Count the rows of {table.node.name} with none in {link.other_relation.name}, where it has twins",
                 f"SELECT COUNT(*) FROM {table.rows_sql} AS t WHERE {table.within(twins.span)} AND {is_unmatched(link)}",
             )
-        except QueryFailed:
+        except (QueryFailed, BudgetSpent):
             continue
         childless = answer.rows[0][0]
         scene.forensics.casebook.conclude(

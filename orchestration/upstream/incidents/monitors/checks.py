@@ -16,6 +16,8 @@ class Extent(NamedTuple):
     """The same whenever this anomaly recurs in its table."""
     size: float
     """Positive, and comparable within its kind."""
+    is_step: bool = False
+    """Whether it is a change since the last reading. Those of one day add up."""
 
 
 def moved(what: str, now: float, usual: float, least: float = 0) -> Extent:

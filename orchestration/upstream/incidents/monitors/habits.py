@@ -18,6 +18,8 @@ class Habit(NamedTuple):
     """The two largest that were accepted, on different days. The smaller is its measure."""
     last_seen: int
     """As an ordinal."""
+    spent: float = 0
+    """The steps that it excused on that day."""
 
 
 class Habits:
@@ -30,17 +32,24 @@ class Habits:
     def excuse(self, anomaly: Anomaly) -> bool:
         if anomaly.extent is None or (habit := self._live.get(_key(anomaly.extent))) is None:
             return False
-        return len(habit.sizes) > 1 and anomaly.extent.size <= ROOM * min(habit.sizes)
+        return len(habit.sizes) > 1 and self._spent(habit) + anomaly.extent.size <= ROOM * min(habit.sizes)
 
     def after(self, found: Iterable[Anomaly], is_accepted: bool) -> dict[str, Habit]:
         """Only a person's acceptance teaches a size, so a habit cannot creep up by itself."""
         habits = dict(self._live)
         for anomaly in found:
             if (extent := anomaly.extent) and self.excuse(anomaly):
-                habits[_key(extent)] = habits[_key(extent)]._replace(last_seen=self._today)
-            elif extent and is_accepted:
+                habit = habits[_key(extent)]
+                habits[_key(extent)] = Habit(
+                    habit.sizes, self._today, self._spent(habit) + extent.size * extent.is_step
+                )
+            # Today's unfinished rows will be raised again tomorrow, and are one event.
+            elif extent and is_accepted and anomaly.since != self._today:
                 habits[_key(extent)] = self._with(extent)
         return habits
+
+    def _spent(self, habit: Habit) -> float:
+        return habit.spent if habit.last_seen == self._today else 0
 
     def _with(self, accepted: Extent) -> Habit:
         habit = self._live.get(_key(accepted), Habit([], 0))

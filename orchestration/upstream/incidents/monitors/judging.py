@@ -109,6 +109,7 @@ def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence
     same = np.all([np.isclose(old.get(stat), new.get(stat), rtol=0.05) for stat in stats], axis=0)
     changed = days[~same & (days > settled - RIPENING_DAYS)]
     judged = before.judged or min(settled - FIRST_RUN_DAYS, before.table.cube.last_day)
+    judged -= before.on_trust and settled > judged
     return int(changed.min(initial=judged + 1)) - 1
 
 

@@ -31,6 +31,8 @@ class Reading:
     restated: Restated = field(default_factory=dict)
     unripe: Unripe = field(default_factory=Unripe)
     habits: dict[str, Habit] = field(default_factory=dict)
+    on_trust: bool = False
+    """Whether its last day may have passed as unripe. It is tested again when the next one settles."""
 
 
 class Readings:
@@ -46,7 +48,9 @@ class Readings:
             taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
             habits = {kind: Habit(**habit) for kind, habit in stored.get("habits", {}).items()}
             learnt = stored.get("restated", {}), Unripe(**stored.get("unripe", {})), habits
-            return Reading(table, taken_on, planned_on, stored["judged"], *learnt)
+            return Reading(
+                table, taken_on, planned_on, stored["judged"], *learnt, stored.get("on_trust", False)
+            )
         for profile in self._newest_profile:
             if profiled := self._profiles.table(profile, unique_id):
                 return Reading(profiled, profile.taken_at.date(), profile.taken_at.date(), None)
@@ -62,6 +66,7 @@ class Readings:
             "judged": reading.judged,
             "restated": reading.restated,
             "unripe": vars(reading.unripe),
+            "on_trust": reading.on_trust,
             "habits": {kind: habit._asdict() for kind, habit in reading.habits.items()},
         }
         self._state.put(_READINGS, unique_id, document)

@@ -52,7 +52,7 @@ def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
     yield from _lost_rows(old, new, place)
     if (rows := new.total("rows")) > (1 + growth("rows")) * (were := old.total("rows")) > 0:
         reason = f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}"
-        yield Anomaly("volume", reason, extent=moved("past rows", rows, were))
+        yield Anomaly("volume", reason, extent=_step(moved("past rows", rows, were)))
     yield from _moved_sums(now, old, new, growth, SETTLED_TOLERANCE, place)
     yield from _undated_rows(before, now)
 
@@ -108,22 +108,24 @@ def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterat
             at = odd[np.argmax((np.abs(now - usual) * np.sqrt(rows)).ravel()[odd])]
             reason = ratio.describe(now[at, 0], usual[at, 0], among(scopes[at]) + place)
             extent = ratio.extent(now[at, 0], usual[at, 0], among(scopes[at]) + place)
-            yield Anomaly(ratio.monitor, reason, ratio.column, facing=ratio.facing, extent=extent)
+            yield Anomaly(
+                ratio.monitor, reason, ratio.column, facing=ratio.facing, extent=extent and _step(extent)
+            )
 
 
 def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
     scopes = [scope for scope in old.scopes if new.has("rows", scope)]
     were, are = (matrix(cube, "rows", scopes)[:, 0] for cube in (old, new))
-    is_lost = (were - are > MOST_ROWS_LOST * old.total("rows")) | (
-        (are == 0) & (were > 0.01 * old.total("rows"))
-    )
-    for at in np.flatnonzero(is_lost)[:1]:
+    is_thinned = were - are > MOST_ROWS_LOST * old.total("rows")
+    is_emptied = (are == 0) & (were > 0.01 * old.total("rows")) & new.get("rows").any()
+    # One of each, so that a habit of thinning hides no cohort's end.
+    for at in np.union1d(np.flatnonzero(is_thinned)[:1], np.flatnonzero(is_emptied)[:1]):
         scope = scopes[at]
         reason = (
             f"There are {count(round(are[at]), 'row')}{among(scope)}{place}, where there were {were[at]:,.0f}"
         )
         monitor: Monitor = "volume" if scope == WHOLE else "distribution"
-        extent = moved(f"past rows{among(scope)}", are[at], were[at], 1)
+        extent = _step(moved(f"past rows{among(scope)}", are[at], were[at], 1))
         yield Anomaly(monitor, reason, scope.column or None, extent=extent)
 
 
@@ -136,7 +138,7 @@ def _moved_sums(
         tolerance = rise(stat) if abs(now) > abs(was) else fall
         if was and abs(now - was) > tolerance * min(abs(was), abs(now)):
             reason = f"{column} adds up to {figure(now)}{place}, where it was {figure(was)}"
-            yield Anomaly("distribution", reason, column, extent=moved(f"past {stat}", now, was))
+            yield Anomaly("distribution", reason, column, extent=_step(moved(f"past {stat}", now, was)))
 
 
 def _undated_rows(before: Measured, now: Measured) -> Iterator[Anomaly]:
@@ -151,11 +153,15 @@ def _undated_rows(before: Measured, now: Measured) -> Iterator[Anomaly]:
     if are - were >= max(3, (2 * usual + 0.05) * added):
         what = f"match in {clock.via.other_relation.name}" if clock.via else clock.column
         reason = f"{count(round(are), 'row has', 'rows have')} no {what}, where {were:,.0f} had none"
-        extent = Extent("undated rows", are - were)
+        extent = Extent("undated rows", are - were, is_step=True)
         if clock.via:
             yield Anomaly("distribution", reason, clock.via.column, facing=clock.via.other, extent=extent)
         else:
             yield Anomaly("null_rate", reason, clock.column, extent=extent)
+
+
+def _step(extent: Extent) -> Extent:
+    return extent._replace(is_step=True)
 
 
 def _pooled(cube: Cube, days: Mask) -> Cube:

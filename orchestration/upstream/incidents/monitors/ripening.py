@@ -27,6 +27,8 @@ class Unripe:
     """The last day that had settled then, as an ordinal."""
     totals: dict[str, list[float]] = field(default_factory=dict)
     """The oldest day first, and through the day after `day`."""
+    draining: list[str] = field(default_factory=list)
+    """The totals among them in which some day fell."""
 
     def seen_again(self, earlier: Cube, judged: int, now: Measured) -> "Unripe":
         """The first sight of each total is kept, since it only gets riper until the next day settles."""
@@ -38,7 +40,9 @@ class Unripe:
             for stat, (old, new) in pairs.items()
             if not np.allclose(old[:-1], new[:-1], rtol=SMALLEST_STEP)
         }
-        return Unripe(judged, changed | known)
+        fell = [s for s, (old, new) in pairs.items() if (abs(new) < (1 - SMALLEST_STEP) * abs(old)).any()]
+        draining = [s for s in changed | known if s in (self.draining if s in known else fell)]
+        return Unripe(judged, changed | known, draining)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class Ripeness:
     """Of the usual value. The oldest day first."""
     swellings: Values
     """Beyond the usual value."""
+    days_on: int
+    """Since those were seen."""
+    drains: bool
 
     @classmethod
     def of(cls, unripe: Unripe, stat: str, settled: int, days: Days, values: Values) -> "Ripeness | None":
@@ -60,7 +67,8 @@ class Ripeness:
         then = np.array(unripe.totals[stat])
         shares = np.divide(then, usual.value, out=np.ones(len(then)), where=usual.value != 0).clip(0, 1)
         is_swollen = np.abs(then) > np.abs(usual.value) + SWOLLEN_SIGMAS * usual.noise
-        return cls(settled, shares, (then - usual.value) * is_swollen)
+        swellings = (then - usual.value) * is_swollen
+        return cls(settled, shares, swellings, settled - unripe.day, stat in unripe.draining)
 
     def share(self, days: Days) -> Values:
         return np.array([self._around(self.shares, day, 0).min(initial=1) for day in days])
@@ -68,8 +76,11 @@ class Ripeness:
     def bounds(self, days: Days, usual: Values) -> list[Values]:
         """Rows come a day sooner or later. How much is still open also depends on the weekday."""
         # The day after the settled one is short in any table, and so says nothing.
-        least = [self._around(self.shares[:-1], day, 1).min(initial=1) for day in days]
-        swellings = [self._around(self.swellings, day, 3) for day in days]
+        nearby = [self._around(self.shares[:-1], day, 1).min(initial=1) for day in days]
+        least = np.maximum(nearby, self.share(days) / 2)
+        # Where nothing drains, a large day was an accepted peak. Only that same day may be as large.
+        later, reach = (0, 3) if self.drains else (self.days_on, 0)
+        swellings = [self._around(self.swellings, day + later, reach) for day in days]
         extremes = ([pick(each, initial=0) for each in swellings] for pick in (np.min, np.max))
         return [usual * least, *(usual + SWELLING_ROOM * np.array(extreme) for extreme in extremes)]
 

@@ -74,11 +74,9 @@ class Watch:
         if passes or is_accepted or (before and today - before.taken_on > HOLD):
             planned_on = before.planned_on if before and not is_replanned else today
             judged = settled_day(node, self.settings, self.as_of)
-            learnt = (
-                restated(before, now, today) if before else {},
-                unripe_days(now, before, judged),
-                habits.after(judgement.found, is_accepted),
-            )
+            steps, unripe = restated(before, now, today) if before else {}, unripe_days(now, before, judged)
+            on_trust = before.on_trust if before and before.judged == judged else bool(unripe.totals)
+            learnt = steps, unripe, habits.after(judgement.found, is_accepted), passes and on_trust
             self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, *learnt))
         return checks
 
