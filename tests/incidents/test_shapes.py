@@ -96,6 +96,13 @@ def test_a_day_again_under_new_ids_is_a_reload_if_its_children_did_not_come_agai
     assert blamed(clinic.ask(column="visits")) == "visits"
 
 
+def test_a_date_that_runs_past_the_last_load_does_not_date_the_rows(clinic):
+    columns = "seen_at + interval 9 day as review_at, *, seen_at as loaded_at"
+    clinic.run(f"create or replace table visits as select {columns} from visits")
+    clinic.run(f"insert into visits from visits where {LATE}")
+    assert clinic.ask().cause.details.time_column == "seen_at"
+
+
 def test_a_feed_that_was_loaded_ahead_is_not_stale_when_the_others_catch_up(clinic):
     clinic.db.execute("create table rates as select distinct seen_at::date as day, 1.1 as rate from visits")
     clinic.sources.append("rates")

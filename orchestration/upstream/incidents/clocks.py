@@ -30,6 +30,10 @@ def choose_clock(
     """The column to lay the table's history along, or None if it has no event time."""
     if named := named_clock(lineage, unique_id):
         return named if named in candidates else None
+    # A date after the last load is a plan or an outcome, also where the data ended long ago.
+    today = min(
+        today, max((c.last for name, c in candidates.items() if LOAD_TIME.search(name)), default=today)
+    )
     merits = {
         name: merit
         for name, facts in candidates.items()
