@@ -198,3 +198,21 @@ def test_an_outage_excuses_no_second_one(shop):
     shop.monitor(TUESDAY - DAY, accept=True)
     shop.sales(TUESDAY, rows, days=101)
     assert ("sales", "volume") in shop.failures(TUESDAY)
+
+
+@pytest.mark.parametrize(("days_off", "fails"), [((0,), True), ((0, 30), True), (range(0, 100, 6), False)])
+def test_a_cohort_that_often_stays_away_is_not_missed(shop, days_off, fails):
+    shop.sales(TUESDAY)
+    away = ", ".join(f"'{TUESDAY - age * DAY}'" for age in days_off)
+    shop.sql(f"update sales set channel = 'kiosk' where sale_id % 10 = 0 and sold_at::date not in ({away})")
+    assert (("sales", "distribution") in shop.failures(TUESDAY)) == fails
+
+
+@pytest.mark.parametrize(("crossing", "fails"), [(4, False), (19, True)])
+def test_a_few_rows_of_a_model_may_cross_to_another_segment(shop, crossing, fails):
+    shop.sales(TUESDAY)
+    segments = "select distinct sale_id % 40 as buyer_id, if(sale_id % 40 < {}, 'loyal', 'new') as segment from sales"
+    shop.views({"buyers": segments.format(20)})
+    shop.monitor(TUESDAY)
+    shop.sql(f"create or replace view buyers as {segments.format(20 - crossing)}")
+    assert (("buyers", "distribution") in shop.failures(TUESDAY)) == fails

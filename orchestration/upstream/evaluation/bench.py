@@ -207,9 +207,14 @@ def _count_alarms(runs: Mapping[date, Sequence[Check]]) -> FalseAlarms:
         day: {(c.node, c.since) for c in checks if (c.monitor, c.status) == ("freshness", "failed")}
         for day, checks in runs.items()
     }
+    dormant = {c.node for c in runs[max(runs)] if (c.monitor, c.status) == ("freshness", "unknown")}
     alarms, table_days, habits = list[str](), 0, 0
     for before, day in pairwise(runs):
-        stopped = {node for node, _ in silent[before] & silent[day] & silent[max(runs)]}
+        stopped = {
+            node
+            for node, since in silent[before] & silent[day]
+            if (node, since) in silent[max(runs)] or node in dormant
+        }
         checks = [check for check in runs[day] if check.node not in stopped]
         failed = {check.table: check.reason for check in reversed(checks) if check.status == "failed"}
         alarms += [f"{day} {table}: {reason}" for table, reason in failed.items()]

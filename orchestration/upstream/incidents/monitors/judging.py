@@ -66,7 +66,7 @@ def judge(
     if before:
         found += [
             *schema_changes(before.table.layout.types, now.layout.types),
-            *rewrites(before, now),
+            *rewrites(before, now, _is_model(node)),
         ]
     else:
         unknown["schema"] = _FIRST_READING
@@ -113,6 +113,10 @@ def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence
     return int(changed.min(initial=judged + 1)) - 1
 
 
+def _is_model(node: Node) -> bool:
+    return node.kind not in ("source", "seed")
+
+
 def _obstacle(periods: Periods, cube: Cube, settled: int) -> str | None:
     if cube.last_day and settled - cube.last_day > DORMANT_DAYS + 2 * periods.step:
         return f"There have been no rows since {day(cube.last_day)}, so it has no rhythm to be held to."
@@ -134,9 +138,8 @@ def _in_new_periods(
     first_tested = periods.cube.days[periods.tested].min(initial=UNDATED)
     is_trusted = before and (before.judged is not None or before.table.cube.last_day < first_tested)
     earlier = _as_it_was_due(before, now, periods) if before and is_trusted else None
-    is_model = node.kind not in ("source", "seed")
-    yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout, is_model)
-    if is_model:
+    yield from Newcomers(periods, earlier, sigmas).anomalies(now.layout, _is_model(node))
+    if _is_model(node):
         for column in now.layout.having("measure"):
             may_grow = _may_grow(column, now.cube, earlier)
             yield from totals.odd_sum(open_for(f"sum:{column}"), unripe, column, sigmas, may_grow)

@@ -112,7 +112,7 @@ class Newcomers:
         alike = periods.history & np.isin(periods.cube.days % 7, periods.cube.days[new] % 7)
         shares = [_usual(top[:, past], bottom[:, past]) for past in self._by_weekday(alike)]
         usual, rows = np.min([share for share, _ in shares], axis=0), sum(rows for _, rows in shares)
-        scores = _surprise(now, size, usual, np.asarray(rows))
+        scores = _surprise(now, size, usual, np.asarray(rows)) / self._burstiness(top, bottom)
         odd = (now < COHORT_KEEPS * usual) & (scores >= self.sigmas)
         if self.earlier:
             for then in self._at_that_age(_cohort_parts(self.earlier, scopes), new, usual):
@@ -126,6 +126,17 @@ class Newcomers:
             )
             extent = Extent(f"few rows{among(scopes[scope])}", float(usual[scope, 0] - now[scope, start]))
             yield Anomaly("distribution", reason, scopes[scope].column, since, extent=extent)
+
+    def _burstiness(self, top: Values, bottom: Values) -> Values:
+        """How much more a cohort's share varies by day than chance makes it, as one customer's visits do."""
+        squares = []
+        for past in self._by_weekday(self.periods.history & (self.periods.cube.get("rows") > 0)):
+            hits, rows = top[:, past], bottom[:, past]
+            share = divide(hits.sum(axis=1, keepdims=True), rows.sum(axis=1, keepdims=True))
+            squares.append(divide((hits - share * rows) ** 2, rows * share * (1 - share)))
+        # Without its worst day, which may have been an outage.
+        days = np.sort(np.hstack(squares), axis=1)[:, :-1]
+        return np.maximum(np.sqrt(days.sum(axis=1, keepdims=True) / max(days.shape[1], 1)), 1)
 
     def _differ(self, now: Values, then: Values, size: Values) -> Mask:
         """Whether two shares, each from about `size` rows, are further apart than chance allows."""

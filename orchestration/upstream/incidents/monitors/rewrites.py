@@ -22,6 +22,7 @@ MATURING_DAYS = 7
 SETTLED_TOLERANCE = 0.03
 """How far the totals of old periods may move, as late corrections come in."""
 MOST_ROWS_LOST = 0.05
+CROSSING_SIGMAS = 3
 RESTATING_ROOM = 10
 """Past periods that grow as a habit, as a cohort's lifetime value does, may grow by this many times the usual."""
 RESTATING_HALF_LIFE_DAYS = 14
@@ -36,20 +37,20 @@ def schema_changes(before: dict[str, str], now: dict[str, str]) -> Iterator[Anom
             yield Anomaly("schema", f"{column} was {native}, and is now {now[column]}", column)
 
 
-def rewrites(reading: Reading, now: Measured) -> Iterator[Anomaly]:
+def rewrites(reading: Reading, now: Measured, is_model: bool) -> Iterator[Anomaly]:
     before = reading.table
     if before.layout.clock != now.layout.clock:
         return
     if now.layout.clock is None:
         old, new = (_pooled(each.cube, np.ones(len(each.cube.days), bool)) for each in (before, now))
         yield from _shifted_ratios(now, old, new, "")
-        yield from _lost_rows(old, new, "")
+        yield from _lost_rows(old, new, "", is_model)
         yield from _moved_sums(now, old, new, lambda _: SMALLEST_FACTOR - 1, SMALLEST_FACTOR - 1, "")
         return
     (old, new), place = _past_periods(reading, now), " in past periods"
     growth = partial(_room_to_grow, reading)
     yield from _shifted_ratios(now, old, new, place)
-    yield from _lost_rows(old, new, place)
+    yield from _lost_rows(old, new, place, is_model)
     if (rows := new.total("rows")) > (1 + growth("rows")) * (were := old.total("rows")) > 0:
         reason = f"There are {count(round(rows), 'row')}{place}, where there were {were:,.0f}"
         yield Anomaly("volume", reason, extent=_step(moved("past rows", rows, were)))
@@ -113,11 +114,15 @@ def _shifted_ratios(table: Measured, old: Cube, new: Cube, place: str) -> Iterat
             )
 
 
-def _lost_rows(old: Cube, new: Cube, place: str) -> Iterator[Anomaly]:
+def _lost_rows(old: Cube, new: Cube, place: str, is_model: bool) -> Iterator[Anomaly]:
     scopes = [scope for scope in old.scopes if new.has("rows", scope)]
     were, are = (matrix(cube, "rows", scopes)[:, 0] for cube in (old, new))
     is_thinned = were - are > MOST_ROWS_LOST * old.total("rows")
     is_emptied = (are == 0) & (were > 0.01 * old.total("rows")) & new.get("rows").any()
+    if is_model and new.total("rows") >= old.total("rows"):
+        # A model works its cohorts out anew, and a few rows always cross from one segment to the next.
+        is_beyond_chance = were - are > CROSSING_SIGMAS * np.sqrt(were)
+        is_thinned, is_emptied = is_thinned & is_beyond_chance, is_emptied & is_beyond_chance
     # One of each, so that a habit of thinning hides no cohort's end.
     for at in np.union1d(np.flatnonzero(is_thinned)[:1], np.flatnonzero(is_emptied)[:1]):
         scope = scopes[at]
