@@ -136,7 +136,8 @@ class Newcomers:
             squares.append(divide((hits - share * rows) ** 2, rows * share * (1 - share)))
         # Without its worst day, which may have been an outage.
         days = np.sort(np.hstack(squares), axis=1)[:, :-1]
-        return np.maximum(np.sqrt(days.sum(axis=1, keepdims=True) / max(days.shape[1], 1)), 1)
+        spread: Values = np.sqrt(days.sum(axis=1, keepdims=True) / max(days.shape[1], 1))
+        return np.maximum(spread, 1)
 
     def _differ(self, now: Values, then: Values, size: Values) -> Mask:
         """Whether two shares, each from about `size` rows, are further apart than chance allows."""
