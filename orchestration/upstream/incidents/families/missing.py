@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upstream.clock import now
-from upstream.incidents.baseline import Values, expect
+from upstream.incidents.baseline import Expectation, Values, expect
 from upstream.incidents.cube import WHOLE, Scope
 from upstream.incidents.families.shortfall import left_behind, still_referred_to
 from upstream.incidents.hypothesis import Hypothesis, Scene, fault_in, join_of, replaying
@@ -153,9 +153,7 @@ def _went_elsewhere(table: Table, gap: Gap) -> bool:
         return bool((then.get("rows") - rows)[known].sum() < gap.rows / 2)
     if gap.scope == WHOLE:
         return False
-    others = rows - table.now.get("rows", gap.scope)
-    inside = slice(gap.span.first, gap.span.last + 1)
-    expected = expect(table.days[1 : gap.span.first], others[1 : gap.span.first], table.days[inside])
+    others, expected = _other_cohorts(table, gap)
     newcomers = [
         s for s in table.now.cohorts(gap.scope.column) if s != gap.scope and table.is_new(s, gap.span)
     ]
@@ -163,9 +161,13 @@ def _went_elsewhere(table: Table, gap: Gap) -> bool:
         return True
     if expected is None:
         return False
-    return gap.span.sum(others) - float(expected.value.sum()) > max(
-        gap.rows / 2, 3 * math.hypot(*expected.noise)
-    )
+    return others - float(expected.value.sum()) > max(gap.rows / 2, 3 * math.hypot(*expected.noise))
+
+
+def _other_cohorts(table: Table, gap: Gap) -> tuple[float, Expectation | None]:
+    """Their rows during the gap, and what their history predicts for each of its periods."""
+    rows, (first, last) = table.now.get("rows") - table.now.get("rows", gap.scope), gap.span
+    return gap.span.sum(rows), expect(table.days[1:first], rows[1:first], table.days[first : last + 1])
 
 
 def _emptied(scene: Scene, table: Table, gap: Gap) -> Hypothesis:
@@ -184,7 +186,6 @@ def _could_be_none_of_few(table: Table, gap: Gap) -> bool:
     """Where the whole table has fallen to a few rows, one cohort may well have none of them."""
     if gap.scope == WHOLE or gap.surprise == math.inf:
         return False
-    span, others = gap.span, table.now.get("rows") - table.now.get("rows", gap.scope)
-    usual = expect(table.days[1 : span.first], others[1 : span.first], table.days[span.first : span.last + 1])
-    kept = span.sum(others) / max(float(usual.value.sum()), 1) if usual else 1
+    others, usual = _other_cohorts(table, gap)
+    kept = others / max(float(usual.value.sum()), 1) if usual else 1
     return kept < 0.5 and kept * gap.rows < SURELY_SOME

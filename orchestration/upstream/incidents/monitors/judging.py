@@ -17,7 +17,7 @@ from upstream.incidents.monitors.newcomers import Newcomers
 from upstream.incidents.monitors.periods import Periods
 from upstream.incidents.monitors.readings import Reading
 from upstream.incidents.monitors.rewrites import rewrites, schema_changes
-from upstream.incidents.monitors.ripening import RIPENING_DAYS, Unripe
+from upstream.incidents.monitors.ripening import RIPENING_DAYS, SMALLEST_STEP, Unripe
 from upstream.incidents.profiles import Measured
 from upstream.ports.dbt import Node
 from upstream.spec.monitors import Monitors
@@ -33,6 +33,7 @@ class Judgement(NamedTuple):
     monitors: tuple[Monitor, ...]
     """Those that apply."""
     unknown: dict[Monitor, str]
+    unripe: Unripe
 
     def checks(self, node: Node, habits: Habits) -> list[Check]:
         """A failed check for each anomaly, and one passed or unknown check for each other monitor."""
@@ -63,6 +64,7 @@ def judge(
 ) -> Judgement:
     unknown: dict[Monitor, str] = {}
     found: list[Anomaly] = []
+    unripe = Unripe()
     if before:
         found += [
             *schema_changes(before.table.layout.types, now.layout.types),
@@ -74,17 +76,18 @@ def judge(
     if now.layout.clock:
         monitors += ("freshness",)
         settled = settled_day(node, settings, as_of)
+        unripe = _unripe_days(now, before, settled)
         periods = Periods.of(now.cube, _judged(now, before, settled), settled, as_of.toordinal())
         if obstacle := _obstacle(periods, now.cube, settled):
             unknown |= dict.fromkeys((*OF_ROWS, "freshness"), obstacle)
         else:
-            found = [*_in_new_periods(node, now, before, periods, settled, settings.sigmas), *found]
+            found = [*_in_new_periods(node, now, before, periods, unripe, settings.sigmas), *found]
     elif not before:
         unknown |= dict.fromkeys(OF_ROWS, _FIRST_READING)
-    return Judgement(found, monitors, unknown)
+    return Judgement(found, monitors, unknown, unripe)
 
 
-def unripe_days(now: Measured, before: Reading | None, settled: int) -> Unripe:
+def _unripe_days(now: Measured, before: Reading | None, settled: int) -> Unripe:
     if before is None or before.table.layout.clock != now.layout.clock:
         return Unripe()
     earlier, judged = before.table.cube, before.judged
@@ -106,7 +109,7 @@ def _judged(now: Measured, before: Reading | None, settled: int, stats: Sequence
         "rows",
         *(stat for stat in old.stats if stat.startswith(("sum:", "filled:", "unmatched:", "hash:"))),
     ]
-    same = np.all([np.isclose(old.get(stat), new.get(stat), rtol=0.05) for stat in stats], axis=0)
+    same = np.all([np.isclose(old.get(stat), new.get(stat), rtol=SMALLEST_STEP) for stat in stats], axis=0)
     changed = days[~same & (days > settled - RIPENING_DAYS)]
     judged = before.judged or min(settled - FIRST_RUN_DAYS, before.table.cube.last_day)
     judged -= before.on_trust and settled > judged
@@ -124,13 +127,12 @@ def _obstacle(periods: Periods, cube: Cube, settled: int) -> str | None:
 
 
 def _in_new_periods(
-    node: Node, now: Measured, before: Reading | None, periods: Periods, settled: int, sigmas: float
+    node: Node, now: Measured, before: Reading | None, periods: Periods, unripe: Unripe, sigmas: float
 ) -> Iterator[Anomaly]:
     def open_for(stat: str) -> Periods:
         """Testing a period again for another column's sake would hold it to a forecast from weeks ago."""
-        return periods.after(_judged(now, before, settled, [stat]))
+        return periods.after(_judged(now, before, periods.settled, [stat]))
 
-    unripe = unripe_days(now, before, settled)
     if stale := totals.staleness(periods, unripe):
         yield stale
     yield from totals.odd_volume(open_for("rows"), unripe, sigmas)

@@ -46,10 +46,15 @@ class Readings:
         if stored and stored["format"] == FORMAT:
             table = Measured(_LAYOUT.validate_python(stored["layout"]), Cube.from_json(stored["cube"]))
             taken_on, planned_on = (date.fromisoformat(stored[key]) for key in ("taken_on", "planned_on"))
-            habits = {kind: Habit(**habit) for kind, habit in stored.get("habits", {}).items()}
-            learnt = stored.get("restated", {}), Unripe(**stored.get("unripe", {})), habits
             return Reading(
-                table, taken_on, planned_on, stored["judged"], *learnt, stored.get("on_trust", False)
+                table,
+                taken_on,
+                planned_on,
+                stored["judged"],
+                restated=stored.get("restated", {}),
+                unripe=Unripe(**stored.get("unripe", {})),
+                habits={kind: Habit(**habit) for kind, habit in stored.get("habits", {}).items()},
+                on_trust=stored.get("on_trust", False),
             )
         for profile in self._newest_profile:
             if profiled := self._profiles.table(profile, unique_id):

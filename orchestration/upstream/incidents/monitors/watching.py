@@ -10,7 +10,7 @@ from upstream.incidents.layout import Layout
 from upstream.incidents.measuring import measure
 from upstream.incidents.monitors.checks import Check, check
 from upstream.incidents.monitors.habits import Habits
-from upstream.incidents.monitors.judging import judge, settled_day, unripe_days
+from upstream.incidents.monitors.judging import judge, settled_day
 from upstream.incidents.monitors.readings import Reading, Readings
 from upstream.incidents.monitors.rewrites import restated
 from upstream.incidents.planning import Planner, is_source
@@ -74,10 +74,20 @@ class Watch:
         if passes or is_accepted or (before and today - before.taken_on > HOLD):
             planned_on = before.planned_on if before and not is_replanned else today
             judged = settled_day(node, self.settings, self.as_of)
-            steps, unripe = restated(before, now, today) if before else {}, unripe_days(now, before, judged)
-            on_trust = before.on_trust if before and before.judged == judged else bool(unripe.totals)
-            learnt = steps, unripe, habits.after(judgement.found, is_accepted), passes and on_trust
-            self.readings.put(node.unique_id, Reading(now, today, planned_on, judged, *learnt))
+            on_trust = (
+                before.on_trust if before and before.judged == judged else bool(judgement.unripe.totals)
+            )
+            reading = Reading(
+                now,
+                today,
+                planned_on,
+                judged,
+                restated=restated(before, now, today) if before else {},
+                unripe=judgement.unripe,
+                habits=habits.after(judgement.found, is_accepted),
+                on_trust=passes and on_trust,
+            )
+            self.readings.put(node.unique_id, reading)
         return checks
 
     def _measure(self, node: Node) -> Measured:
